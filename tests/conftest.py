@@ -1,0 +1,13 @@
+import os
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of public datasets that docs/development.md describes."""
+    folder = os.environ.get("COMPOSER_TEST_DATA")
+    if not folder:
+        pytest.skip("COMPOSER_TEST_DATA is not set")
+    return Path(folder)
