@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,6 +37,8 @@ class Split:
     crowd: NDArray[np.bool_]  # [objects]
     difficult: NDArray[np.bool_]  # [objects]
     category_ids: dict[str, int | str]  # class name -> the id that this split's result files use
+    # Each object's COCO `segmentation` as annotated, undecoded. The COCO reader fills it, for mask AP.
+    segmentations: list[Any] | None = None
 
     def __len__(self) -> int:
         return len(self.image_ids)
