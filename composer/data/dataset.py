@@ -52,3 +52,16 @@ class Dataset:
     classes: tuple[str, ...]
     splits: dict[str, Split]  # `train`, `val`, `test`, and any others under their own names
     notes: list[str] = field(default_factory=list)  # what was dropped, repaired or held out, once each
+    first_pixel: int = 0  # what to add to x1 and y1 to get the files' own numbers back: 1 for standard VOC
+
+
+def summarise(dataset: Dataset) -> dict[str, Any]:
+    """What was read and what is wrong with it, as plain JSON values."""
+    return {
+        "classes": list(dataset.classes),
+        "splits": {
+            name: {"images": len(split), "objects": len(split.labels)}
+            for name, split in dataset.splits.items()
+        },
+        "notes": list(dataset.notes),
+    }

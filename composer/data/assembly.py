@@ -1,0 +1,92 @@
+"""Drafts to a dataset: the rules that hold for every format."""
+
+from collections import Counter
+
+import numpy as np
+
+from composer.data.dataset import Dataset, Split
+from composer.data.draft import Draft, Id
+from composer.data.images import FilePictures
+from composer.data.measuring import measured, read_headers, without_absent_splits
+from composer.data.notes import Notes
+from composer.data.splits import note_leaks, standard_splits, with_validation
+from composer.errors import UserError
+
+_ROUNDING = 1.0  # pixels that a box may stick out of its image without being worth a note
+
+
+def assemble(drafts: dict[str, Draft], notes: Notes, *, check_images: bool) -> Dataset:
+    """Without `check_images`, only images of unknown size are opened."""
+    drafts = standard_splits(drafts)
+    classes = tuple(dict.fromkeys(name for draft in drafts.values() for name in draft.categories.values()))
+    images = (image for draft in drafts.values() for image in draft.images)
+    headers = read_headers(list({image.path for image in images if check_images or image.size is None}))
+    drafts = without_absent_splits(drafts, headers, notes)
+    note_leaks(drafts, notes)
+    # Before damaged images are left out, so that repairing one moves no other between the splits.
+    drafts = with_validation(drafts, notes)
+    splits = {
+        name: _split(name, measured(name, draft, headers, notes), classes, notes)
+        for name, draft in drafts.items()
+    }
+    if check_images and (train := splits.get("train")) and (train.crowd | train.difficult).all():
+        why = "every object is a crowd or `difficult`" if len(train.labels) else "no image has a usable box"
+        details = "".join(f"\n  {line}" for line in notes.lines())
+        raise UserError(f"{drafts['train'].images[0].source}: nothing to train on: {why}{details}")
+    return Dataset(classes, splits, notes.lines(), first_pixel=next(iter(drafts.values())).first_pixel)
+
+
+def _split(name: str, draft: Draft, classes: tuple[str, ...], notes: Notes) -> Split:
+    objects = [each for image in draft.images for each in image.objects]
+    owners = np.repeat(np.arange(len(draft.images)), [len(image.objects) for image in draft.images])
+    sizes = np.array([image.size for image in draft.images], dtype=np.int64)
+    boxes = np.array([each.box for each in objects], dtype=np.float64).reshape(-1, 4)
+    limits = sizes[owners][:, [1, 0, 1, 0]]  # [objects, 4] width, height, width, height
+    if draft.in_fractions:
+        boxes *= limits
+
+    inside = boxes.clip(0, limits)
+    sticks_out = (np.abs(boxes - inside) > _ROUNDING).any(axis=1)
+    if draft.clip:
+        boxes = inside
+    extents = boxes[:, 2:] - boxes[:, :2]
+    kept = (extents > 0).all(axis=1)
+    for kind, rows in {
+        "boxes without area in their image, dropped": ~kept,
+        f"boxes that reach outside their image, {'clipped' if draft.clip else 'kept'}": sticks_out & kept,
+    }.items():
+        for owner in owners[rows]:
+            notes.count(kind, draft.images[owner].source)
+
+    objects = [each for each, keep in zip(objects, kept.tolist(), strict=True) if keep]
+    index_of = {label: index for index, label in enumerate(classes)}
+    label_of = {category: index_of[label] for category, label in draft.categories.items()}
+    areas = np.array([each.area for each in objects], dtype=np.float64)  # None becomes NaN
+    # Undecoded polygons are nine tenths of a COCO file, and every loader worker would hold the training set's.
+    keep_segmentations = draft.has_segmentations and name != "train"
+    return Split(
+        name=name,
+        pictures=FilePictures([image.path for image in draft.images]),
+        image_ids=[image.id for image in draft.images],
+        sizes=sizes,
+        starts=np.searchsorted(owners[kept], np.arange(len(draft.images) + 1)).astype(np.int64),
+        boxes=boxes[kept],
+        labels=np.array([label_of[each.category] for each in objects], dtype=np.int64),
+        areas=np.where(np.isnan(areas), extents[kept].prod(axis=1), areas),
+        crowd=np.array([each.crowd for each in objects], dtype=bool),
+        difficult=np.array([each.difficult for each in objects], dtype=bool),
+        category_ids=_category_ids(draft, notes),
+        segmentations=[each.segmentation for each in objects] if keep_segmentations else None,
+    )
+
+
+def _category_ids(draft: Draft, notes: Notes) -> dict[str, Id]:
+    """Of ids that share a name, the most used: Roboflow adds an unused parent, often named as a class is."""
+    uses = Counter(each.category for image in draft.images for each in image.objects)
+    ids: dict[str, Id] = {}
+    for category, label in draft.categories.items():
+        if label in ids:
+            notes.say(f"more than one class id is named `{label}`: they are read as one class")
+        if label not in ids or uses[category] > uses[ids[label]]:
+            ids[label] = category
+    return ids

@@ -1,0 +1,148 @@
+"""One COCO JSON file to a draft."""
+
+import json
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from composer.data.draft import Draft, DraftImage, DraftObject, Id
+from composer.data.files import read_text, written_path
+from composer.errors import UserError
+
+
+def read_coco_file(path: Path) -> Draft:
+    """Image paths are left as the file has them. Boxes are not clipped, since pycocotools clips none."""
+    document = _parse(path)
+    categories = _categories(path, document)
+    images = _images(path, document)
+    category_by_key = {_key(category): category for category in categories}
+    crowds = 0
+    for index, entry in _entries(path, document, "annotations"):
+        try:
+            image = _look_up(images, entry, "image_id", "images")
+            found = _object(entry, _look_up(category_by_key, entry, "category_id", "categories"))
+        except ValueError as error:
+            raise UserError(f"{path}: annotations[{index}]: {error}") from error
+        image.objects.append(found)
+        crowds += found.crowd
+    if crowds and crowds == len(document["annotations"]):
+        raise UserError(
+            f"{path}: every object has `iscrowd` set, and crowds are neither trained on nor scored. "
+            "Some exporters set it on every RLE mask: set `iscrowd` to 0 on single objects"
+        )
+    return Draft(list(images.values()), categories, clip=False, has_segmentations=True)
+
+
+def _parse(path: Path) -> dict[str, Any]:
+    try:
+        document = json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise UserError(f"{path}:{error.lineno}:{error.colno}: not valid JSON: {error.msg}") from error
+    except (RecursionError, ValueError) as error:
+        raise UserError(f"{path}: not valid JSON: {error}") from error
+    if not isinstance(document, dict):
+        raise UserError(
+            f"{path}: COCO annotations are an object with `images`, `annotations` and `categories`"
+            + ("; this is a list, as a results file is" if isinstance(document, list) else "")
+        )
+    return document
+
+
+def _entries(path: Path, document: dict[str, Any], section: str) -> Iterator[tuple[int, dict[str, Any]]]:
+    if not isinstance(document.get(section), list):
+        raise UserError(f"{path}: COCO annotations need a list called `{section}`, and this file has none")
+    for index, entry in enumerate(document[section]):
+        if not isinstance(entry, dict):
+            raise UserError(f"{path}: {section}[{index}]: expected an object, found {_shown(entry)}")
+        yield index, entry
+
+
+def _identified(
+    path: Path, document: dict[str, Any], section: str
+) -> Iterator[tuple[str, Id, dict[str, Any]]]:
+    """Each entry with its place and its id, which is unique."""
+    seen: dict[str, int] = {}
+    for index, entry in _entries(path, document, section):
+        place, given = f"{path}: {section}[{index}]", _whole(entry.get("id"))
+        if type(given) not in (int, str):
+            raise UserError(f"{place}: `id` must be a whole number or text, but is {_shown(given)}")
+        if (first := seen.setdefault(_key(given), index)) != index:
+            raise UserError(f"{place}: id {_shown(given)} is already that of {section}[{first}]")
+        yield place, given, entry
+
+
+def _categories(path: Path, document: dict[str, Any]) -> dict[Id, str]:
+    names: dict[Id, str] = {}
+    for place, category, entry in _identified(path, document, "categories"):
+        name = entry.get("name")
+        if type(name) not in (str, int) or not str(name).strip():
+            raise UserError(f"{place}: `name` must be text, but is {_shown(name)}")
+        names[category] = str(name).strip()
+    # In order of id, as pycocotools has them; by length first, so that "10" follows "9".
+    return dict(sorted(names.items(), key=lambda item: (len(str(item[0])), str(item[0]))))
+
+
+def _images(path: Path, document: dict[str, Any]) -> dict[str, DraftImage]:
+    images: dict[str, DraftImage] = {}
+    id_of_file: dict[str, Id] = {}
+    for place, image_id, entry in _identified(path, document, "images"):
+        # A file that is only used to score results needs no names.
+        name = written_path(str(entry.get("file_name") or image_id))
+        if (first := id_of_file.setdefault(name, image_id)) != image_id:
+            raise UserError(f"{place}: {name} is listed twice, with ids {first} and {image_id}")
+        try:
+            height, width = (round(_number(entry.get(side) or 0, side)) for side in ("height", "width"))
+        except ValueError as error:
+            raise UserError(f"{place}: {error}") from error
+        size = (height, width) if 0 < height < 2**31 and 0 < width < 2**31 else None
+        images[_key(image_id)] = DraftImage(image_id, name, f"{path} image {image_id}", size)
+    if not images:
+        raise UserError(f"{path}: `images` is empty")
+    return images
+
+
+def _object(entry: dict[str, Any], category: Id) -> DraftObject:
+    box, area, crowd = entry.get("bbox"), entry.get("area"), entry.get("iscrowd")
+    if not isinstance(box, list) or len(box) != 4:
+        raise ValueError(f"`bbox` must be [x, y, width, height], but is {_shown(box)}")
+    x, y, width, height = [_number(value, "bbox") for value in box]
+    return DraftObject(
+        box=(x, y, x + width, y + height),
+        category=category,
+        area=width * height if area is None else _number(area, "area"),
+        crowd=bool(crowd and _number(crowd, "iscrowd")),
+        segmentation=entry.get("segmentation"),
+    )
+
+
+def _look_up(table: dict[str, Any], entry: dict[str, Any], field: str, section: str) -> Any:
+    if field not in entry:
+        raise ValueError(f"`{field}` is missing")
+    try:
+        return table[_key(entry[field])]
+    except KeyError:
+        raise ValueError(f"`{field}` is {_shown(entry[field])}, which is not an id in `{section}`") from None
+
+
+def _number(value: Any, field: str) -> float:
+    try:
+        if math.isfinite(number := float(value)):
+            return number
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise ValueError(f"`{field}` holds {_shown(value)}, which is not a finite number")
+
+
+def _whole(value: Any) -> Any:
+    return int(value) if type(value) is float and value.is_integer() else value
+
+
+def _key(identifier: Any) -> str:
+    """Exporters write one id as 7, 7.0 and "7" in the same file."""
+    return str(_whole(identifier))
+
+
+def _shown(value: Any) -> str:
+    text = "missing or null" if value is None else json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= 60 else text[:57] + "..."

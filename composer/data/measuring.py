@@ -1,0 +1,87 @@
+"""Holds annotations against the image files: is each one there, whole, and of the annotated size?"""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+from composer.data.draft import Draft, DraftImage
+from composer.data.images import Header, read_header
+from composer.data.notes import Notes, some_of
+from composer.errors import UserError
+
+_THREADS = 8  # they wait on the disk, so more than there are cores still helps
+_FILES_A_TASK = 64
+
+
+def read_headers(paths: list[str]) -> dict[str, Header]:
+    tasks = [paths[start : start + _FILES_A_TASK] for start in range(0, len(paths), _FILES_A_TASK)]
+    with ThreadPoolExecutor(_THREADS) as pool:
+        done = pool.map(lambda task: [(path, read_header(path)) for path in task], tasks)
+        return {path: header for task in done for path, header in task}
+
+
+def without_absent_splits(
+    drafts: dict[str, Draft], headers: dict[str, Header], notes: Notes
+) -> dict[str, Draft]:
+    """People download COCO's validation images alone, with the annotations of every split."""
+    present = {
+        name: draft
+        for name, draft in drafts.items()
+        if not all(image.path in headers and headers[image.path].fault for image in draft.images)
+    }
+    for name, draft in drafts.items():
+        if name not in present:
+            problem = (
+                f"none of its {len(draft.images)} images can be read: {_faults(draft.images[:3], headers)}"
+            )
+            if not present:
+                raise UserError(f"{draft.images[0].source}: split `{name}`: {problem}")
+            notes.say(f"split `{name}` is left out, since {problem}")
+    return present
+
+
+def measured(name: str, draft: Draft, headers: dict[str, Header], notes: Notes) -> Draft:
+    """The draft without its unusable images, and with each size and box in the upright picture's frame."""
+    broken = [image for image in draft.images if image.path in headers and headers[image.path].fault]
+    if 2 * len(broken) > len(draft.images):
+        raise UserError(
+            f"split `{name}`: {len(broken)} of its {len(draft.images)} images cannot be read: "
+            f"{_faults(broken, headers)}"
+        )
+    images = []
+    for image in draft.images:
+        header = headers.get(image.path)
+        if header is None:
+            images.append(image)
+        elif header.fault:
+            notes.count("missing or damaged images, left out", _faults([image], headers))
+        else:
+            images.append(_in_upright_frame(image, header, notes))
+    return replace(draft, images=images)
+
+
+def _faults(images: list[DraftImage], headers: dict[str, Header]) -> str:
+    return some_of(f"{image.path}: {headers[image.path].fault}" for image in images)
+
+
+def _in_upright_frame(image: DraftImage, header: Header, notes: Notes) -> DraftImage:
+    size = (header.height, header.width)
+    if image.size == size:
+        return image
+    if image.size == size[::-1] and header.orientation >= 5:
+        notes.count("images annotated without their EXIF rotation, boxes turned upright", image.path)
+        # A segmentation is still in the stored frame, where it would no longer match its box.
+        objects = [replace(each, box=_turned(each.box, header), segmentation=None) for each in image.objects]
+        return replace(image, size=size, objects=objects)
+    if image.size is not None:
+        notes.count("images that are not of their annotated size, boxes taken as they are", image.path)
+    return replace(image, size=size)
+
+
+def _turned(box: tuple[float, float, float, float], header: Header) -> tuple[float, float, float, float]:
+    """Orientations 5 to 8 swap the axes, then mirror neither, x, both or y."""
+    y1, x1, y2, x2 = box
+    if header.orientation in (6, 7):
+        x1, x2 = header.width - x2, header.width - x1
+    if header.orientation in (7, 8):
+        y1, y2 = header.height - y2, header.height - y1
+    return x1, y1, x2, y2

@@ -1,0 +1,137 @@
+"""The built-in dataset: circles, squares and triangles, drawn on demand from a seed."""
+
+from __future__ import annotations
+
+import random
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from composer.data.dataset import Dataset, Split
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+CLASSES = ("circle", "square", "triangle")
+SPLIT_SIZES = {"train": 1024, "val": 128, "test": 128}
+SIDE = 128
+_SMALLEST, _LARGEST = 16, 64
+_MOST_OBJECTS = 5
+_MOST_OVERLAP = 0.1  # of the smaller box
+_LEAST_CONTRAST = 90  # against the background, in the channel that differs most
+_SHADING, _NOISE = 25, 8
+
+
+class Shape(NamedTuple):
+    label: int
+    left: int
+    top: int
+    size: int
+
+    @property
+    def box(self) -> tuple[int, int, int, int]:
+        return self.left, self.top, self.left + self.size, self.top + self.size
+
+    @property
+    def window(self) -> tuple[slice, slice]:
+        return slice(self.top, self.top + self.size), slice(self.left, self.left + self.size)
+
+
+@dataclass(frozen=True)
+class ShapePictures:
+    split: str
+    scenes: list[list[Shape]]
+
+    def name(self, index: int) -> str:
+        return f"shapes/{self.split}/{index}"
+
+    def load(self, index: int) -> Tensor:
+        import torch
+
+        rng = np.random.default_rng(list(self.name(index).encode()))
+        background = rng.uniform(_SHADING, 255 - _SHADING, 3)
+        ramp = np.linspace(-0.5, 0.5, SIDE)[:, None]
+        down, across = rng.uniform(-_SHADING, _SHADING, (2, 3))
+        pixels = (background + ramp * down).astype(np.int16)[:, None] + (ramp * across).astype(np.int16)
+        for shape in self.scenes[index]:
+            colour = background
+            while np.abs(colour - background).max() < _LEAST_CONTRAST:
+                colour = rng.uniform(0, 255, 3)
+            pixels[shape.window][_stencil(shape.label, shape.size)] = colour
+        pixels += rng.integers(-_NOISE, _NOISE + 1, pixels.shape, dtype=np.int16)
+        return torch.from_numpy(pixels.clip(0, 255).astype(np.uint8)).permute(2, 0, 1)
+
+    def masks(self, index: int) -> Tensor:
+        """[objects, height, width] bool, in the order of the image's boxes. No two share a pixel."""
+        import torch
+
+        masks = np.zeros((len(self.scenes[index]), SIDE, SIDE), dtype=bool)
+        for mask, shape in zip(masks, self.scenes[index], strict=True):
+            mask[shape.window] = _stencil(shape.label, shape.size)
+        return torch.from_numpy(masks)
+
+
+def generate_shapes() -> Dataset:
+    return Dataset(CLASSES, {name: _split(name, images) for name, images in SPLIT_SIZES.items()})
+
+
+def _split(name: str, images: int) -> Split:
+    rng = random.Random(name)
+    scenes = [_scene(rng) for _ in range(images)]
+    shapes = [shape for scene in scenes for shape in scene]
+    return Split(
+        name=name,
+        pictures=ShapePictures(name, scenes),
+        image_ids=list(range(images)),
+        sizes=np.full((images, 2), SIDE, dtype=np.int64),
+        starts=np.cumsum([0, *map(len, scenes)], dtype=np.int64),
+        boxes=np.array([shape.box for shape in shapes], dtype=np.float64),
+        labels=np.array([shape.label for shape in shapes], dtype=np.int64),
+        areas=np.array([shape.size**2 for shape in shapes], dtype=np.float64),
+        crowd=np.zeros(len(shapes), dtype=bool),
+        difficult=np.zeros(len(shapes), dtype=bool),
+        category_ids={label: index + 1 for index, label in enumerate(CLASSES)},
+    )
+
+
+def _scene(rng: random.Random) -> list[Shape]:
+    def between(low: int, high: int) -> int:
+        # `random()` is the one method whose sequence Python promises to keep across versions.
+        return low + int(rng.random() * (high - low + 1))
+
+    scene: list[Shape] = []
+    taken = np.zeros((SIDE, SIDE), dtype=bool)
+    for _ in range(between(1, _MOST_OBJECTS)):
+        label = between(0, len(CLASSES) - 1)
+        for _attempt in range(20):
+            size = between(_SMALLEST, _LARGEST)
+            shape = Shape(label, between(0, SIDE - size), between(0, SIDE - size), size)
+            if any(_overlap(shape, other) > _MOST_OVERLAP for other in scene):
+                continue
+            # Boxes may overlap but pixels may not: a covered shape's box would no longer be tight.
+            if not (taken[shape.window] & _stencil(label, size)).any():
+                taken[shape.window] |= _stencil(label, size)
+                scene.append(shape)
+                break
+    return scene
+
+
+def _overlap(a: Shape, b: Shape) -> float:
+    width = min(a.left + a.size, b.left + b.size) - max(a.left, b.left)
+    height = min(a.top + a.size, b.top + b.size) - max(a.top, b.top)
+    return max(width, 0) * max(height, 0) / min(a.size, b.size) ** 2
+
+
+@cache
+def _stencil(label: int, size: int) -> NDArray[np.bool_]:
+    """[size, size], touching all four sides."""
+    offsets = np.arange(size) + 0.5 - size / 2  # of pixel centres from the middle
+    x, y = offsets[None, :], offsets[:, None]
+    if CLASSES[label] == "circle":
+        return x**2 + y**2 <= (size / 2) ** 2
+    if CLASSES[label] == "triangle":
+        return 2 * np.abs(x) <= y + size / 2 + 0.5
+    return np.ones((size, size), dtype=bool)

@@ -1,0 +1,95 @@
+"""From the path that a user gives to a dataset: recognises the format and runs its reader."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from composer.data.assembly import assemble
+from composer.data.coco_layout import find_coco_files, read_coco
+from composer.data.dataset import Dataset
+from composer.data.draft import Draft
+from composer.data.files import list_folder
+from composer.data.notes import Notes, some_of
+from composer.data.shapes import generate_shapes
+from composer.data.voc_layout import find_voc_folders, read_voc
+from composer.data.yolo import find_names_file, read_yolo_folder
+from composer.data.yolo_config import find_yolo_configs, read_yolo_config
+from composer.errors import UserError
+
+_LOOKED_FOR = """Looked for
+  COCO: a .json file with `images`, `annotations` and `categories`
+  Pascal VOC: a folder of .xml files, in Annotations/ or beside the images
+  YOLO: a data.yaml with `names`, or a classes.txt, with a .txt file of labels for each image"""
+
+
+def open_dataset(source: str | Path) -> Dataset:
+    """`shapes`, or the COCO, Pascal VOC or YOLO dataset at a path. Every image is checked."""
+    return _open(source, check_images=True)
+
+
+def open_annotations(source: str | Path) -> Dataset:
+    """A dataset to score results against: only images of unknown size are opened, and a lone JSON is `val`."""
+    return _open(source, check_images=False)
+
+
+def _open(source: str | Path, *, check_images: bool) -> Dataset:
+    if source == "shapes":  # the text only: `Path("./shapes")` forgets its dot, and means the folder
+        return generate_shapes()
+    notes = Notes()
+    try:
+        with _collector_paused():
+            drafts = _read(Path(source).expanduser(), notes, check_images)
+            return assemble(drafts, notes, check_images=check_images)
+    except OSError as error:
+        raise UserError(f"{error.filename or source}: {error.strerror}") from error
+
+
+def _read(path: Path, notes: Notes, check_images: bool) -> dict[str, Draft]:
+    if not path.exists():
+        raise UserError(
+            f"{path}: no such file or folder. A dataset is a folder, a .json, a .yaml or `shapes`"
+        )
+    if path.suffix.lower() == ".json" and path.is_file():
+        return _read_coco(path, [path], check_images)
+    if path.suffix.lower() in (".yaml", ".yml") and path.is_file():
+        return read_yolo_config(path, notes)
+    if not path.is_dir():
+        raise UserError(f"{path}: a dataset is a folder, a .json or a .yaml. {_LOOKED_FOR}")
+
+    listing = list_folder(path)
+    coco, voc, yolo = find_coco_files(listing), find_voc_folders(listing), find_yolo_configs(listing)
+    if bool(coco) + bool(voc) + len(yolo) > 1:
+        found = {"COCO": coco, "Pascal VOC": list(voc), "YOLO": yolo}
+        choices = "".join(f"\n  {kind}: {some_of(places)}" for kind, places in found.items() if places)
+        if list(voc) != [path]:  # a folder of XML files has no other path to be asked for by
+            raise UserError(f"{path}: holds more than one dataset; give the path of one{choices}")
+        notes.say(f"read as Pascal VOC; to use {some_of([*coco, *yolo])} instead, give that path")
+    if voc:
+        return read_voc(path, voc, notes)
+    if coco:
+        return _read_coco(path, coco, check_images)
+    if yolo:
+        return read_yolo_config(yolo[0], notes)
+    if names_file := find_names_file(listing):
+        return read_yolo_folder(path, listing, names_file, notes)
+    raise UserError(f"{path}: no dataset found in this folder or the three levels under it. {_LOOKED_FOR}")
+
+
+def _read_coco(root: Path, files: list[Path], check_images: bool) -> dict[str, Draft]:
+    drafts = read_coco(root, files, need_images=check_images)
+    if len(drafts) == 1 and not check_images:
+        return {"val": next(iter(drafts.values()))}
+    return drafts
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A large file becomes millions of objects with no cycles, which the collector would scan over and over."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()

@@ -1,0 +1,91 @@
+"""The names of splits, and the validation split of a dataset that has none."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import PurePath
+
+from composer.data.dataset import Dataset, Split
+from composer.data.draft import Draft, DraftImage
+from composer.data.notes import Notes
+from composer.errors import UserError
+
+_STANDARD = {
+    "train": "train",
+    "training": "train",
+    "trainval": "trainval",
+    "val": "val",
+    "valid": "val",
+    "validation": "val",
+    "test": "test",
+    "testing": "test",
+}
+_HELD_OUT_SHARE = 0.2
+_MOST_HELD_OUT = 5000
+_HOLD_OUT_SEED = b"hold-out 0"  # changing it would score saved models on images that they trained on
+
+
+def pick_split(dataset: Dataset, name: str) -> Split:
+    for candidate in (name, _STANDARD.get(name.lower().rstrip("0123456789"))):
+        if candidate in dataset.splits:
+            return dataset.splits[candidate]
+    known = ", ".join(f"`{split}`" for split in dataset.splits)
+    why = "".join(f"\n  {note}" for note in dataset.notes if note.startswith(f"split `{name}`"))
+    raise UserError(f"the dataset has no split `{name}`; it has {known}{why}")
+
+
+def split_in(names: Iterable[str]) -> str | None:
+    """The split that the first telling name stands for: `instances_val2017` and `valid` are both `val`."""
+    for name in names:
+        splits = [_STANDARD[word] for word in re.findall("[a-z]+", name.lower()) if word in _STANDARD]
+        if splits:
+            return "trainval" if splits[-2:] == ["train", "val"] else splits[-1]
+    return None
+
+
+def standard_splits(drafts: dict[str, Draft]) -> dict[str, Draft]:
+    """Train, val and test first. `trainval` supplies whichever of its halves is not listed by itself."""
+    drafts = dict(drafts)
+    if both := drafts.pop("trainval", None):
+        for half in ("train", "val"):
+            if half not in drafts:
+                others = [drafts[name] for name in ("train", "val", "test") if name in drafts]
+                listed = {image.path for other in others for image in other.images}
+                if rest := [image for image in both.images if image.path not in listed]:
+                    drafts[half] = replace(both, images=rest)
+    return {name: drafts[name] for name in ("train", "val", "test", *drafts) if name in drafts}
+
+
+def note_leaks(drafts: dict[str, Draft], notes: Notes) -> None:
+    trained = {image.path for image in drafts["train"].images} if "train" in drafts else set()
+    for name in ("val", "test"):
+        for image in drafts[name].images if name in drafts else ():
+            if image.path in trained:
+                notes.count(f"images in both `train` and `{name}`, which flatters the scores", image.path)
+
+
+def with_validation(drafts: dict[str, Draft], notes: Notes) -> dict[str, Draft]:
+    """Hold images out of `train` if there is no `val`. The choice depends on their file names alone."""
+    if "val" in drafts or "train" not in drafts:
+        return drafts
+    train = drafts["train"]
+    if len(train.images) == 1:
+        notes.say("no validation split, and only one training image: `val` is that same image")
+        return standard_splits(drafts | {"val": train})
+    count = min(max(round(len(train.images) * _HELD_OUT_SHARE), 1), _MOST_HELD_OUT)
+    held = {image.id for image in sorted(train.images, key=_lot)[:count]}
+    notes.say(
+        f"no validation split: held out {count} of the {len(train.images)} training images as `val`, "
+        "the same ones in every run"
+    )
+    halves = {
+        "train": replace(train, images=[image for image in train.images if image.id not in held]),
+        "val": replace(train, images=[image for image in train.images if image.id in held]),
+    }
+    return standard_splits(drafts | halves)
+
+
+def _lot(image: DraftImage) -> bytes:
+    name = PurePath(image.path).stem.encode(errors="replace")
+    return hashlib.sha256(_HOLD_OUT_SEED + name).digest()
