@@ -1,0 +1,250 @@
+"""Towers over a pyramid, and the heads that predict something for each prior."""
+
+import math
+from collections.abc import Callable
+from typing import Literal, Self
+
+import torch
+from pydantic import Field, model_validator
+from torch import Tensor, nn
+
+from ops.blocks import Activation, Kernel, Norm, conv_block
+from ops.codings import Coding, Deltas, Distances
+from ops.node import Channels, Mismatch, Op, OpSettings, Positive
+from ops.types import BoxesType, MapType, PriorsType, PyramidType, ScoresType, strides_of
+from ops.values import Boxes, Priors, Scores
+
+_MAX_LOG_DISTANCE = 10.0  # 22,000 units: far past any image, and its square is still finite
+
+
+class _OverLevels(Op):
+    """Runs a layer on every level: the same one, or one each."""
+
+    class Settings(OpSettings):
+        kernel: Kernel = 3
+        """Side of the kernel; odd."""
+        shared: bool = True
+        """One set of weights for all levels."""
+
+    settings: Settings
+
+    def require_one_width(self, features: PyramidType) -> None:
+        widths = [level.channels for level in features.levels]
+        if self.settings.shared and len(set(widths)) > 1:
+            raise Mismatch(
+                f"the levels of {self.wired('features')} have {', '.join(map(str, widths))} channels, "
+                "so they cannot share weights",
+                at="features",
+                fix="give the levels one width, or set `shared: false`",
+            )
+
+    def build_levels(self, features: PyramidType, make: Callable[[int], nn.Module]) -> None:
+        count = 1 if self.settings.shared else len(features.levels)
+        self.levels = nn.ModuleList(make(level) for level in range(count))
+
+    def run_levels(self, features: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+        return tuple(self.levels[at % len(self.levels)](level) for at, level in enumerate(features))
+
+
+class Tower(_OverLevels, name="tower", kind="head"):
+    """A stack of convolutions on each level of a pyramid."""
+
+    class Settings(_OverLevels.Settings):
+        depth: int = Field(4, ge=1, le=32)
+        """Number of convolutions."""
+        channels: Channels | None = None
+        """Width. Left out, the input's."""
+        norm: Norm = "none"
+        """Normalisation after each convolution. `group` has up to 32 groups."""
+        activation: Activation = "relu"
+        """Activation after each norm."""
+
+    settings: Settings
+
+    def infer(self, features: PyramidType) -> PyramidType:
+        self.require_one_width(features)
+        if self.settings.norm == "batch" and self.settings.shared and len(features.levels) > 1:
+            raise Mismatch(
+                "BatchNorm shared over levels would train on each level's statistics and predict on a mix",
+                at="norm",
+                fix="use `norm: group`, or set `shared: false`",
+            )
+        channels = self.settings.channels
+        return PyramidType(tuple(MapType(channels or level.channels, level.grid) for level in features.levels))
+
+    def build(self, features: PyramidType) -> None:
+        settings = self.settings
+
+        def stack(level: int) -> nn.Module:
+            first = features.levels[level].channels
+            width = settings.channels or first
+            blocks = (
+                conv_block(reads, width, settings.kernel, norm=settings.norm, activation=settings.activation)
+                for reads in [first] + [width] * (settings.depth - 1)
+            )
+            return nn.Sequential(*blocks)
+
+        self.build_levels(features, stack)
+
+    def forward(self, features: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+        return self.run_levels(features)
+
+
+class _Head(_OverLevels):
+    """One convolution that gives a row of numbers for each prior of a cell."""
+
+    def require_fit(self, features: PyramidType, priors: PriorsType) -> None:
+        maps, laid = self.wired("features"), self.wired("priors")
+        if not priors.grids:
+            raise Mismatch(
+                f"{laid} lie on no grid, so {maps} has no cell for them",
+                at="priors",
+                fix="use priors from `anchor_generator` or `point_generator`",
+            )
+        if features.grids != priors.grids:
+            ours, theirs = strides_of(features.grids), strides_of(priors.grids)
+            differs = f"has strides {ours}" if ours != theirs else "differs from them in size for some images"
+            raise Mismatch(
+                f"{laid} lie on levels of strides {theirs}, but {maps} {differs}",
+                at="priors",
+                fix="make the priors from the same pyramid as the features",
+            )
+        self.require_one_width(features)
+        if self.settings.shared and len(set(priors.per_cell)) > 1:
+            raise Mismatch(
+                f"the levels of {laid} have {', '.join(map(str, priors.per_cell))} priors a cell, "
+                "so they cannot share weights",
+                at="priors",
+                fix="give every level as many priors, or set `shared: false`",
+            )
+
+    def build_rows(self, features: PyramidType, priors: PriorsType, start: list[float]) -> None:
+        """`start` is the row that every prior predicts before training."""
+        self.row_length = len(start)
+        kernel = self.settings.kernel
+
+        def predictor(level: int) -> nn.Module:
+            channels, per_cell = features.levels[level].channels, priors.per_cell[level]
+            conv = nn.Conv2d(channels, per_cell * len(start), kernel, padding=kernel // 2)
+            # Small at any width, so that the bias decides the first predictions.
+            nn.init.normal_(conv.weight, std=0.2 / math.sqrt(channels * kernel**2))
+            conv.bias = nn.Parameter(torch.tensor(start * per_cell))
+            return conv
+
+        self.build_levels(features, predictor)
+
+    def rows(self, features: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+        """[B, priors of the level, row] for each level; no copy when the maps are channels-last."""
+        return tuple(
+            level.permute(0, 2, 3, 1).reshape(level.shape[0], -1, self.row_length)
+            for level in self.run_levels(features)
+        )
+
+
+class ClassHead(_Head, name="class_head", kind="head"):
+    """A logit for each class of each prior."""
+
+    class Settings(_OverLevels.Settings):
+        activation: Literal["sigmoid", "softmax"] = "sigmoid"
+        """Independent classes, or a softmax over the background and the classes."""
+        prior: float = Field(0.01, gt=0, lt=1)
+        """The probability before training: of each class, or with a softmax of all together."""
+
+    settings: Settings
+
+    def infer(self, features: PyramidType, priors: PriorsType) -> ScoresType:
+        self.require_fit(features, priors)
+        return ScoresType(priors, self.context.classes, self.settings.activation)
+
+    def build(self, features: PyramidType, priors: PriorsType) -> None:
+        classes, logit = self.context.classes, _logit(self.settings.prior)
+        if self.settings.activation == "sigmoid":
+            self.build_rows(features, priors, [logit] * classes)
+        else:
+            self.build_rows(features, priors, [0.0] + [logit - math.log(classes)] * classes)
+
+    def forward(self, features: tuple[Tensor, ...], priors: Priors) -> Scores:
+        return Scores(self.rows(features))
+
+
+class ScoreHead(_Head, name="score_head", kind="head"):
+    """One logit for each prior. Its loss decides what it means: centre-ness, IoU or objectness."""
+
+    class Settings(_OverLevels.Settings):
+        prior: float = Field(0.5, gt=0, lt=1)
+        """The score before training."""
+
+    settings: Settings
+
+    def infer(self, features: PyramidType, priors: PriorsType) -> ScoresType:
+        self.require_fit(features, priors)
+        return ScoresType(priors, None, "sigmoid")
+
+    def build(self, features: PyramidType, priors: PriorsType) -> None:
+        self.build_rows(features, priors, [_logit(self.settings.prior)])
+
+    def forward(self, features: tuple[Tensor, ...], priors: Priors) -> Scores:
+        return Scores(self.rows(features))
+
+
+class BoxHead(_Head, name="box_head", kind="head"):
+    """A box for each prior. The coding travels with the edge, so losses and decoders always agree on it."""
+
+    class Settings(_OverLevels.Settings):
+        coding: Literal["deltas", "distances"] = "deltas"
+        """Shift and log scale of the prior, or distances from its centre to the four sides."""
+        center_weight: Positive = 1.0
+        """With `deltas`: the factor on the shift."""
+        size_weight: Positive = 1.0
+        """With `deltas`: the factor on the log scale."""
+        activation: Literal["exp", "relu"] = "exp"
+        """With `distances`: what keeps them from being negative."""
+        unit: Literal["prior", "pixel"] = "prior"
+        """With `distances`: measured in sizes of the prior (for a point, strides) or in pixels."""
+        level_scale: bool = False
+        """Learn a factor for each level, applied before the activation."""
+
+        @model_validator(mode="after")
+        def _nothing_ignored(self) -> Self:
+            idle = ("activation", "unit") if self.coding == "deltas" else ("center_weight", "size_weight")
+            for name in idle:
+                if getattr(self, name) != type(self).model_fields[name].default:
+                    raise Mismatch(
+                        f"`{name}` has no effect with `coding: {self.coding}`",
+                        at=name,
+                        fix="remove it, or set it to `null`",
+                    )
+            return self
+
+    settings: Settings
+
+    def infer(self, features: PyramidType, priors: PriorsType) -> BoxesType:
+        self.require_fit(features, priors)
+        return BoxesType(priors, self._coding())
+
+    def build(self, features: PyramidType, priors: PriorsType) -> None:
+        self.coding = self._coding()
+        # A ReLU at zero would start half of the distances without a gradient.
+        self.build_rows(features, priors, [1.0 if self.settings.activation == "relu" else 0.0] * 4)
+        if self.settings.level_scale:
+            self.scales = nn.Parameter(torch.ones(len(features.levels)))
+
+    def forward(self, features: tuple[Tensor, ...], priors: Priors) -> Boxes:
+        levels = tuple(self._activate(codes.float(), at) for at, codes in enumerate(self.rows(features)))
+        return Boxes(levels, priors, self.coding)
+
+    def _activate(self, codes: Tensor, level: int) -> Tensor:
+        if self.settings.level_scale:
+            codes = codes * self.scales[level]
+        if self.settings.coding == "deltas":
+            return codes
+        return codes.relu() if self.settings.activation == "relu" else codes.clamp(max=_MAX_LOG_DISTANCE).exp()
+
+    def _coding(self) -> Coding:
+        if self.settings.coding == "deltas":
+            return Deltas(self.settings.center_weight, self.settings.size_weight)
+        return Distances(in_pixels=self.settings.unit == "pixel")
+
+
+def _logit(probability: float) -> float:
+    return math.log(probability / (1 - probability))

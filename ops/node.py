@@ -1,0 +1,106 @@
+"""The base class of ops, and their registry."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Annotated, Any, ClassVar
+
+from pydantic import BaseModel, ConfigDict, Field
+from torch import nn
+
+from ops.ports import Port, ports_of
+from ops.types import EdgeType
+
+OPS: dict[str, type[Op]] = {}
+DEFAULT_OUTPUT = "out"
+
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Positive = Annotated[float, Field(gt=0)]
+Channels = Annotated[int, Field(ge=1, le=16384)]
+
+
+class OpSettings(BaseModel):
+    """The docstring under a field is its entry in the reference."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        strict=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        defer_build=True,  # a blueprint uses few of the ops, so most schemas are never needed
+    )
+
+
+class Mismatch(Exception):
+    """Raised by a type rule. `at` is the port or setting to point to."""
+
+    def __init__(self, message: str, *, at: str, fix: str) -> None:
+        super().__init__(message)
+        self.message, self.at, self.fix = message, at, fix
+
+
+@dataclass(frozen=True)
+class Context:
+    """Where an op stands in its graph."""
+
+    path: str
+    classes: int
+    wired: Mapping[str, list[str]] = field(default_factory=dict)  # port -> what it reads, for messages
+    read: frozenset[str | None] = frozenset()  # outputs that something reads; None is the default one
+
+
+class Op(nn.Module):
+    """One mechanism: its settings, type rule, weights and computation.
+
+    `infer`, `build` and `forward` take one argument for each port; an unwired optional port is left out.
+    The annotations of `infer` are the ports' types. It returns the output's type, or a dict of them
+    whose first entry is the default output, and `forward` returns values in the same form.
+    """
+
+    name: ClassVar[str]
+    kind: ClassVar[str]
+    ports: ClassVar[dict[str, Port]]
+    passes_gradient: ClassVar[bool] = True
+    reads_shapes_only: ClassVar[bool] = False  # so prediction may cache the output by image size
+
+    class Settings(OpSettings):
+        pass
+
+    infer: Callable[..., Any]
+
+    def __init_subclass__(cls, name: str | None = None, kind: str = "") -> None:
+        if name is None:
+            return
+        if name in OPS:
+            raise ValueError(f"there is already an op named `{name}`")
+        cls.name, cls.kind, cls.ports = name, kind, ports_of(cls.infer)
+        OPS[name] = cls
+
+    def __init__(self, settings: Any, context: Context) -> None:
+        super().__init__()
+        self.settings = settings
+        self.context = context
+
+    def output_types(self, inputs: Mapping[str, Any]) -> dict[str, EdgeType]:
+        inferred = self.infer(**inputs)
+        return inferred if isinstance(inferred, dict) else {DEFAULT_OUTPUT: inferred}
+
+    def _build_nothing(self, **inputs: EdgeType) -> None:
+        pass
+
+    # Creates the layers from the input types. The checker calls it on the meta device.
+    build: Callable[..., None] = _build_nothing
+
+    def load_pretrained(self) -> None:
+        """Fetch published weights, if the settings ask for any. Nothing else in an op downloads."""
+
+    def normalization(self) -> tuple[list[float], list[float]] | None:
+        """The pixel mean and deviation that the op's published weights expect."""
+        return None
+
+    def wired(self, port: str, position: int = 0) -> str:
+        """What a port reads, quoted for a message."""
+        names = self.context.wired.get(port)
+        return f"`{names[position] if names else port}`"

@@ -1,0 +1,140 @@
+"""Ops that lay priors over the cells of a pyramid."""
+
+import math
+from itertools import pairwise
+from typing import Annotated, Literal
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from ops.node import Fraction, Mismatch, Op, OpSettings, Positive
+from ops.types import ImageType, PriorsType, PyramidType, strides_of
+from ops.values import Images, Priors
+
+_Numbers = Annotated[list[Positive], Field(min_length=1, max_length=32)]
+
+
+class _GridPriors(Op):
+    """The same few shapes, centred on every cell of a level."""
+
+    passes_gradient = False
+    reads_shapes_only = True
+
+    class Settings(OpSettings):
+        offset: Fraction = 0.5
+        """Where in its cell a prior is centred: 0 is the top left corner."""
+        spacing: Literal["stride", "image"] = "stride"
+        """Cells lie a stride apart, or the padded image's side over the map's, rounded down."""
+
+    settings: Settings
+    corners: Tensor  # [shapes of all levels, 4] about the origin
+
+    def level_corners(self, levels: PyramidType) -> list[list[tuple[float, ...]]]:
+        raise NotImplementedError
+
+    def infer(self, levels: PyramidType, image: ImageType) -> PriorsType:
+        per_cell = tuple(len(corners) for corners in self.level_corners(levels))
+        return PriorsType(self.context.path, levels.grids, per_cell)
+
+    def build(self, levels: PyramidType, image: ImageType) -> None:
+        corners = self.level_corners(levels)
+        self.per_cell = [len(level) for level in corners]
+        self.strides = [level.stride for level in levels.levels]
+        joined = torch.tensor([shape for level in corners for shape in level], dtype=torch.float32)
+        self.register_buffer("corners", joined, persistent=False)
+
+    def forward(self, levels: tuple[Tensor, ...], image: Images) -> Priors:
+        laid = []
+        for level, stride, corners in zip(levels, self.strides, self.corners.split(self.per_cell), strict=True):
+            ys = self._positions(level.shape[-2], image.pixels.shape[-2], stride)
+            xs = self._positions(level.shape[-1], image.pixels.shape[-1], stride)
+            y, x = torch.meshgrid(ys, xs, indexing="ij")
+            laid.append((torch.stack([x, y, x, y], dim=-1).reshape(-1, 1, 4) + corners).reshape(1, -1, 4))
+        boxes = torch.cat(laid, dim=1)
+        valid = torch.ones(boxes.shape[:2], dtype=torch.bool, device=boxes.device)
+        return Priors(boxes, valid, tuple(level.shape[1] for level in laid))
+
+    def _positions(self, cells: int, image_side: int, stride: int) -> Tensor:
+        step = stride if self.settings.spacing == "stride" else image_side // cells
+        steps = torch.arange(cells, dtype=torch.float32, device=self.corners.device)
+        return (steps + self.settings.offset) * step
+
+
+class AnchorGenerator(_GridPriors, name="anchor_generator", kind="priors"):
+    """Anchors of several sizes and ratios on each cell (Faster R-CNN, section 3.1.1).
+
+    Within a cell they run by ratio, then by size.
+    """
+
+    class Settings(_GridPriors.Settings):
+        size_per_stride: Positive | None = None
+        """A level's anchor size, in strides. Give this or `sizes`."""
+        sizes: list[Positive | _Numbers] | None = None
+        """For each level a size, or a list of sizes, in pixels. A size is the root of the area."""
+        octave_steps: int = Field(1, ge=1, le=8)
+        """Each size becomes this many, evenly spread in scale up to its double."""
+        ratios: _Numbers = Field(default=[1.0])
+        """Height over width."""
+        round: bool = False
+        """Round the corners to whole pixels from the centre."""
+
+    settings: Settings
+
+    def level_corners(self, levels: PyramidType) -> list[list[tuple[float, ...]]]:
+        steps = self.settings.octave_steps
+        return [
+            [
+                self._corners(size * 2 ** (step / steps), ratio)
+                for ratio in self.settings.ratios
+                for size in sizes
+                for step in range(steps)
+            ]
+            for sizes in self._level_sizes(levels)
+        ]
+
+    def _corners(self, size: float, ratio: float) -> tuple[float, ...]:
+        x, y = size / math.sqrt(ratio) / 2, size * math.sqrt(ratio) / 2
+        if self.settings.round:
+            x, y = round(x), round(y)
+        if min(x, y) < 0.5:
+            raise Mismatch(
+                f"an anchor of size {size:g} and ratio {ratio:g} is under a pixel across",
+                at="sizes" if self.settings.sizes else "size_per_stride",
+                fix="give sizes in pixels, not in fractions of the image",
+            )
+        return -x, -y, x, y
+
+    def _level_sizes(self, levels: PyramidType) -> list[list[float]]:
+        per_stride, given = self.settings.size_per_stride, self.settings.sizes
+        if per_stride is not None and given is None:
+            return [[per_stride * level.stride] for level in levels.levels]
+        if per_stride is not None or given is None:
+            raise Mismatch(
+                "anchors need either `sizes` or `size_per_stride`",
+                at="sizes",
+                fix="add `size_per_stride: 4`" if given is None else "remove one, or set it to `null`",
+            )
+        if len(given) != len(levels.levels):
+            raise Mismatch(
+                f"`sizes` is for {len(given)} levels, but {self.wired('levels')} "
+                f"has {len(levels.levels)} ({strides_of(levels.grids)})",
+                at="sizes",
+                fix="give one size, or one list of sizes, for each level",
+            )
+        sizes = [size if isinstance(size, list) else [size] for size in given]
+        if any(max(coarse) < min(fine) for fine, coarse in pairwise(sizes)):
+            raise Mismatch(
+                f"the anchors shrink as the levels of {self.wired('levels')} get coarser",
+                at="sizes",
+                fix="list the sizes from the finest level to the coarsest",
+            )
+        return sizes
+
+
+class PointGenerator(_GridPriors, name="point_generator", kind="priors"):
+    """One point on each cell (FCOS, section 3.1). As a prior, a point is a square one stride wide."""
+
+    def level_corners(self, levels: PyramidType) -> list[list[tuple[float, ...]]]:
+        halves = [level.stride / 2 for level in levels.levels]
+        return [[(-half, -half, half, half)] for half in halves]
