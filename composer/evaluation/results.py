@@ -1,0 +1,73 @@
+"""The detections of a whole split, and how a model's predictions become them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from composer.errors import UserError
+from composer.evaluation.masks import Rle, encode_masks
+from composer.found import Found
+
+NOT_IN_DATASET = -1
+CLASSES_SHOWN = 8
+
+
+@dataclass(frozen=True)
+class Results:
+    """One row a detection, in any order."""
+
+    images: NDArray[np.int64]  # [n] indices into the split's images
+    labels: NDArray[np.int64]  # [n] indices into the dataset's classes
+    boxes: NDArray[np.float64]  # [n, 4] xyxy in continuous pixels
+    scores: NDArray[np.float64]  # [n]
+    masks: list[Rle] | None = None  # [n]
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+
+def gather_results(
+    found: Iterable[Found], model_classes: Sequence[str], dataset_classes: Sequence[str]
+) -> Results:
+    """Collect one `Found` for each image of a split, in order, keeping the classes that the dataset has.
+
+    Masks are encoded as they arrive, so only one image's are ever held as pixels.
+    """
+    dataset_label = _match_classes(model_classes, dataset_classes)
+    images, labels = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
+    boxes, scores = [np.empty((0, 4))], [np.empty(0)]
+    masks: list[Rle] = []
+    for image, detections in enumerate(found):
+        matched = dataset_label[detections.labels.numpy()]
+        kept = matched != NOT_IN_DATASET
+        images.append(np.full(kept.sum(), image, np.int64))
+        labels.append(matched[kept])
+        boxes.append(detections.boxes.numpy()[kept])
+        scores.append(detections.scores.numpy()[kept])
+        if detections.masks is not None:
+            masks += encode_masks(detections.masks.numpy()[kept])
+    return Results(
+        images=np.concatenate(images),
+        labels=np.concatenate(labels),
+        boxes=np.concatenate(boxes, dtype=np.float64),
+        scores=np.concatenate(scores, dtype=np.float64),
+        masks=masks or None,
+    )
+
+
+def _match_classes(model_classes: Sequence[str], dataset_classes: Sequence[str]) -> NDArray[np.int64]:
+    """[model classes] the dataset's class of the same name."""
+    by_name = {name: label for label, name in enumerate(dataset_classes)}
+    if by_name.keys().isdisjoint(model_classes):
+        raise UserError(
+            "the model and the dataset have no class name in common: "
+            f"the model has {_some_of(model_classes)}; the dataset has {_some_of(dataset_classes)}"
+        )
+    return np.array([by_name.get(name, NOT_IN_DATASET) for name in model_classes], np.int64)
+
+
+def _some_of(names: Sequence[str]) -> str:
+    shown = ", ".join(f"`{name}`" for name in names[:CLASSES_SHOWN]) or "none"
+    return shown + (f" and {len(names) - CLASSES_SHOWN} more" if len(names) > CLASSES_SHOWN else "")
