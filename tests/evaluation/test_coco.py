@@ -6,6 +6,7 @@ import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
+from composer.data import open_annotations
 from composer.errors import UserError
 from composer.evaluation import read_results, score, write_results
 from composer.evaluation.masks import segmentation_to_rle
@@ -86,8 +87,6 @@ def test_random_masks_score_as_in_pycocotools(seed, tmp_path):
 
 @pytest.mark.parametrize("kind", ["bbox", "segm"])
 def test_the_published_figures_of_cocoapi(kind, real_data):
-    from composer.data import open_annotations
-
     folder = real_data / "coco_results"
     dataset = open_annotations(folder / "instances_val2014_100.json")
     (split,) = dataset.splits.values()
