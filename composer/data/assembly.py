@@ -1,11 +1,12 @@
 """Drafts to a dataset: the rules that hold for every format."""
 
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 
 from composer.data.dataset import Dataset, Split
-from composer.data.draft import Draft, Id
+from composer.data.draft import Draft, DraftImage, Id
 from composer.data.images import FilePictures
 from composer.data.measuring import measured, read_headers, without_absent_splits
 from composer.data.notes import Notes
@@ -15,25 +16,41 @@ from composer.errors import UserError
 _ROUNDING = 1.0  # pixels that a box may stick out of its image without being worth a note
 
 
-def assemble(drafts: dict[str, Draft], notes: Notes, *, check_images: bool) -> Dataset:
-    """Without `check_images`, only images of unknown size are opened."""
+def assemble(source: str | Path, drafts: dict[str, Draft], notes: Notes, *, check_images: bool) -> Dataset:
+    """Without `check_images`, only images whose size is unknown or in doubt are opened."""
     drafts = standard_splits(drafts)
     classes = tuple(dict.fromkeys(name for draft in drafts.values() for name in draft.categories.values()))
-    images = (image for draft in drafts.values() for image in draft.images)
-    headers = read_headers(list({image.path for image in images if check_images or image.size is None}))
-    drafts = without_absent_splits(drafts, headers, notes)
-    note_leaks(drafts, notes)
+    paths = {
+        image.path
+        for draft in drafts.values()
+        for image in draft.images
+        if check_images or _size_in_doubt(image, draft)
+    }
+    headers = read_headers(sorted(paths))
+    drafts = without_absent_splits(source, drafts, headers, notes)
+    if check_images:
+        note_leaks(drafts, notes)
     # Before damaged images are left out, so that repairing one moves no other between the splits.
     drafts = with_validation(drafts, notes)
-    splits = {
-        name: _split(name, measured(name, draft, headers, notes), classes, notes)
-        for name, draft in drafts.items()
-    }
+    splits = {}
+    for name, draft in drafts.items():
+        repeated = name == "val" and draft is drafts.get("train")  # its faults are already counted
+        report = Notes() if repeated else notes
+        splits[name] = _split(name, measured(name, draft, headers, report), classes, report)
     if check_images and (train := splits.get("train")) and (train.crowd | train.difficult).all():
         why = "every object is a crowd or `difficult`" if len(train.labels) else "no image has a usable box"
         details = "".join(f"\n  {line}" for line in notes.lines())
-        raise UserError(f"{drafts['train'].images[0].source}: nothing to train on: {why}{details}")
+        raise UserError(f"{source}: nothing to train on: {why}{details}")
     return Dataset(classes, splits, notes.lines(), first_pixel=next(iter(drafts.values())).first_pixel)
+
+
+def _size_in_doubt(image: DraftImage, draft: Draft) -> bool:
+    """Clipping to a wrong annotated size would spoil right boxes."""
+    if image.size is None:
+        return True
+    height, width = image.size
+    clipped = draft.clip and any(each.box[2] > width or each.box[3] > height for each in image.objects)
+    return clipped and Path(image.path).exists()
 
 
 def _split(name: str, draft: Draft, classes: tuple[str, ...], notes: Notes) -> Split:
@@ -62,7 +79,7 @@ def _split(name: str, draft: Draft, classes: tuple[str, ...], notes: Notes) -> S
     index_of = {label: index for index, label in enumerate(classes)}
     label_of = {category: index_of[label] for category, label in draft.categories.items()}
     areas = np.array([each.area for each in objects], dtype=np.float64)  # None becomes NaN
-    # Undecoded polygons are nine tenths of a COCO file, and every loader worker would hold the training set's.
+    # Polygons are most of a COCO file, and every loader worker would hold the training set's.
     keep_segmentations = draft.has_segmentations and name != "train"
     return Split(
         name=name,

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from composer.data.draft import Draft, DraftImage, DraftObject, Id
+from composer.data.draft import Draft, DraftImage, DraftObject, Id, class_name
 from composer.data.files import read_text, written_path
 from composer.errors import UserError
 
@@ -78,7 +78,7 @@ def _categories(path: Path, document: dict[str, Any]) -> dict[Id, str]:
         name = entry.get("name")
         if type(name) not in (str, int) or not str(name).strip():
             raise UserError(f"{place}: `name` must be text, but is {_shown(name)}")
-        names[category] = str(name).strip()
+        names[category] = class_name(str(name))
     # In order of id, as pycocotools has them; by length first, so that "10" follows "9".
     return dict(sorted(names.items(), key=lambda item: (len(str(item[0])), str(item[0]))))
 

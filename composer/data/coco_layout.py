@@ -7,7 +7,7 @@ from composer.data.coco import read_coco_file
 from composer.data.draft import Draft
 from composer.data.files import Listing, parent_of, with_suffix
 from composer.data.notes import some_of
-from composer.data.splits import split_in
+from composer.data.splits import split_called, split_in
 from composer.errors import UserError
 
 _SECTION = re.compile(rb'"(images|annotations|categories)"\s*:\s*\[')
@@ -36,7 +36,7 @@ def read_coco(root: Path, files: list[Path], *, need_images: bool) -> dict[str, 
 
 def _splits(root: Path, files: list[Path]) -> dict[str, Path]:
     if root in files:
-        return {split_in([root.stem, root.absolute().parent.name]) or "train": root}
+        return {split_in([root.stem]) or split_called(root.absolute().parent.name) or "train": root}
     splits: dict[str, Path] = {}
     for file in files:
         name = split_in([file.stem, *reversed(file.parent.relative_to(root).parts)])
@@ -73,16 +73,17 @@ def _locate_images(file: Path, draft: Draft, *, must_find: bool) -> None:
 
 def _image_folders(file: Path) -> list[Path]:
     """Folders named after the split come first: `train/1.jpg` and `val/1.jpg` may both exist."""
-    split = split_in([file.stem, file.absolute().parent.name])
+    split = split_in([file.stem]) or split_called(file.absolute().parent.name)
     bases = [file.parent, parent_of(file.parent)]
-    if split_in([file.parent.name]):  # annotations/train/x.json beside images/train
+    if split_called(file.parent.name):  # annotations/train/x.json beside images/train
         bases.append(parent_of(bases[-1]))
     general = [folder for base in bases for folder in (*(base / name for name in _IMAGE_FOLDERS), base)]
     general = [folder for folder in general if folder.is_dir()]
     tag = file.stem.removeprefix("instances_")
-    names = [tag, file.parent.name, *([split, "valid"] if split == "val" else [split] if split else [])]
-    own = [folder / name for folder in general for name in names if name == tag or split_in([name])]
+    names = [tag, *([file.parent.name] if split_called(file.parent.name) else [])]
+    names += ["val", "valid", "validation"] if split == "val" else [split] if split else []
+    own = [folder / name for folder in general for name in names]
     own = [inner for folder in own for inner in (folder, folder / "images") if inner.is_dir()]
     # A file in its split's own folder is nearest to its images.
     nearest = [folder for folder in general if file.parent in (folder, folder.parent)]
-    return list(dict.fromkeys([*(nearest if split_in([file.parent.name]) else []), *own, *general]))
+    return list(dict.fromkeys([*(nearest if split_called(file.parent.name) else []), *own, *general]))

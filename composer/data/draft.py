@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
+import unicodedata
 from dataclasses import dataclass, field
 from typing import Any
 
 Id = int | str
+
+
+def class_name(text: str) -> str:
+    """Classes are matched by name, and macOS spells `é` with two characters where others use one."""
+    return unicodedata.normalize("NFC", text.strip())
 
 
 @dataclass(slots=True)

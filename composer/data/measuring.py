@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 
 from composer.data.draft import Draft, DraftImage
 from composer.data.images import Header, read_header
@@ -20,7 +21,7 @@ def read_headers(paths: list[str]) -> dict[str, Header]:
 
 
 def without_absent_splits(
-    drafts: dict[str, Draft], headers: dict[str, Header], notes: Notes
+    source: str | Path, drafts: dict[str, Draft], headers: dict[str, Header], notes: Notes
 ) -> dict[str, Draft]:
     """People download COCO's validation images alone, with the annotations of every split."""
     present = {
@@ -34,7 +35,7 @@ def without_absent_splits(
                 f"none of its {len(draft.images)} images can be read: {_faults(draft.images[:3], headers)}"
             )
             if not present:
-                raise UserError(f"{draft.images[0].source}: split `{name}`: {problem}")
+                raise UserError(f"{source}: split `{name}`: {problem}")
             notes.say(f"split `{name}` is left out, since {problem}")
     return present
 

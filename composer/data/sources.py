@@ -29,18 +29,19 @@ def open_dataset(source: str | Path) -> Dataset:
 
 
 def open_annotations(source: str | Path) -> Dataset:
-    """A dataset to score results against: only images of unknown size are opened, and a lone JSON is `val`."""
+    """A dataset to score results against: it needs no image of known size, and a lone JSON is `val`."""
     return _open(source, check_images=False)
 
 
 def _open(source: str | Path, *, check_images: bool) -> Dataset:
-    if source == "shapes":  # the text only: `Path("./shapes")` forgets its dot, and means the folder
+    # `Path("./shapes")` forgets its dot, so a Path means the folder if there is one.
+    if source == "shapes" or (source == Path("shapes") and not Path(source).exists()):
         return generate_shapes()
     notes = Notes()
     try:
         with _collector_paused():
             drafts = _read(Path(source).expanduser(), notes, check_images)
-            return assemble(drafts, notes, check_images=check_images)
+            return assemble(source, drafts, notes, check_images=check_images)
     except OSError as error:
         raise UserError(f"{error.filename or source}: {error.strerror}") from error
 
@@ -85,7 +86,7 @@ def _read_coco(root: Path, files: list[Path], check_images: bool) -> dict[str, D
 
 @contextmanager
 def _collector_paused() -> Iterator[None]:
-    """A large file becomes millions of objects with no cycles, which the collector would scan over and over."""
+    """A large file becomes millions of objects without cycles, which the collector would keep rescanning."""
     enabled = gc.isenabled()
     gc.disable()
     try:

@@ -27,12 +27,17 @@ _HOLD_OUT_SEED = b"hold-out 0"  # changing it would score saved models on images
 
 
 def pick_split(dataset: Dataset, name: str) -> Split:
-    for candidate in (name, _STANDARD.get(name.lower().rstrip("0123456789"))):
+    for candidate in (name, split_called(name)):
         if candidate in dataset.splits:
             return dataset.splits[candidate]
     known = ", ".join(f"`{split}`" for split in dataset.splits)
     why = "".join(f"\n  {note}" for note in dataset.notes if note.startswith(f"split `{name}`"))
     raise UserError(f"the dataset has no split `{name}`; it has {known}{why}")
+
+
+def split_called(name: str) -> str | None:
+    """The split that a whole name stands for: `valid` and `val2017` do, `my_test_data` does not."""
+    return _STANDARD.get(name.lower().rstrip("0123456789"))
 
 
 def split_in(names: Iterable[str]) -> str | None:

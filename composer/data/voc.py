@@ -5,7 +5,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-from composer.data.draft import DraftObject
+from composer.data.draft import DraftObject, class_name
 from composer.data.notes import Notes
 from composer.errors import UserError
 
@@ -57,7 +57,7 @@ def _size(root: Element) -> tuple[int, int] | None:
 
 def _object(path: Path, element: Element, notes: Notes) -> DraftObject:
     place = f"{path}:{element.get(_LINE)}"
-    name = element.findtext("name", "").strip()
+    name = class_name(element.findtext("name", ""))
     corners = element.find("bndbox")
     if not name or corners is None:
         raise UserError(f"{place}: this <object> has no {'<bndbox>' if name else '<name>'}")

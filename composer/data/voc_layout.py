@@ -80,7 +80,7 @@ def _read_folder(
     for file in files:
         annotated[file.stem].size, annotated[file.stem].objects = read_voc_file(file, notes)
 
-    lists = _split_lists(folder, annotated.keys() | pictures.keys())
+    lists = _split_lists(folder, annotated.keys() | pictures.keys(), notes)
     if not lists:
         for stem in sorted(pictures.keys() - annotated.keys()):
             notes.count("images without an XML file, left out", image_folder / pictures[stem][0])
@@ -124,7 +124,7 @@ def _find_images(folder: Path, stems: set[str]) -> tuple[Path, dict[str, list[st
     return best[1:]
 
 
-def _split_lists(folder: Path, known: set[str]) -> dict[str, tuple[Path, list[str]]]:
+def _split_lists(folder: Path, known: set[str], notes: Notes) -> dict[str, tuple[Path, list[str]]]:
     """Split name -> its list file, and the stems in it."""
     sets = parent_of(folder) / "ImageSets"
     files = sorted((sets / "Main").glob("*.txt")) or sorted(sets.glob("*.txt"))
@@ -141,6 +141,8 @@ def _split_lists(folder: Path, known: set[str]) -> dict[str, tuple[Path, list[st
             continue
         if line_of:
             lists[file.stem if name in lists else name] = (file, list(line_of))
+        else:
+            notes.count("empty split lists, ignored", file)
     return lists
 
 

@@ -5,7 +5,7 @@ import os
 from collections import Counter
 from pathlib import Path
 
-from composer.data.draft import Draft, DraftImage, DraftObject, Id
+from composer.data.draft import Draft, DraftImage, DraftObject, Id, class_name
 from composer.data.files import Listing, read_lines
 from composer.data.images import is_image_name
 from composer.data.notes import Notes, some_of
@@ -23,7 +23,7 @@ def find_names_file(listing: Listing) -> Path | None:
 
 
 def read_yolo_folder(root: Path, listing: Listing, names_file: Path, notes: Notes) -> dict[str, Draft]:
-    categories: dict[Id, str] = {number - 1: name for number, name in read_lines(names_file)}
+    categories: dict[Id, str] = {number - 1: class_name(name) for number, name in read_lines(names_file)}
     splits: dict[str, list[Path]] = {}
     for folder, names in listing.items():
         if images := [folder / name for name in names if is_image_name(name)]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import yaml
 
-from composer.data.draft import Draft, Id
+from composer.data.draft import Draft, Id, class_name
 from composer.data.files import Listing, parent_of, read_lines, read_text, with_suffix, written_path
 from composer.data.images import images_under
 from composer.data.notes import Notes, some_of
@@ -102,7 +102,7 @@ def _categories(path: Path, settings: dict[str, yaml.Node]) -> dict[Id, str]:
         raise UserError(
             f"{_place(path, settings['nc'])}: `nc` is {count}, but `names` has {len(nodes)} classes"
         )
-    return {index: _text(path, nodes[index]) for index in sorted(nodes)}
+    return {index: class_name(_text(path, nodes[index])) for index in sorted(nodes)}
 
 
 def _images(path: Path, root: str, node: yaml.Node) -> list[Path]:
