@@ -13,6 +13,7 @@ MAX_INCLUDE_DEPTH = 16  # parents of parents; parts inside parts
 MAX_HOPS = 64  # a param that names a param, a share of a share, a wire handed on by a part
 MAX_REPEAT = 256
 MAX_NODES = 4000
+MAX_FAULTS = 200  # each one searches for a near name
 
 
 class LimitError(BlueprintError):

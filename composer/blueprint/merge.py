@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
+from composer.blueprint.instances import enclosing
 from composer.blueprint.report import Report
 from composer.blueprint.source import OPTION
 from composer.blueprint.tree import Entry
@@ -19,11 +20,7 @@ KINDS = ("op", "use", "share")
 
 def merge_sections(base: dict[str, Entry], changes: dict[str, Entry], report: Report) -> dict[str, Entry]:
     """Merge the top-level entries of two files."""
-    for section in ("nodes", "losses"):
-        if section in changes:
-            _check_deletions(
-                section, base[section].entries if section in base else {}, changes[section], report
-            )
+    _check_deletions(base, changes, report)
     return _merge_entries(base, changes, _merge_section)
 
 
@@ -71,8 +68,18 @@ def _merge_entries(
     return merged
 
 
-def _check_deletions(section: str, inherited: dict[str, Entry], changes: Entry, report: Report) -> None:
-    """A misspelt deletion would silently keep what it was meant to remove. Paths are checked on expansion."""
-    for name, change in changes.entries.items():
-        if change.is_null and name not in inherited and "/" not in name:
-            report.error(change.place, f"`{section}` has no `{name}` to delete", suggest(name, inherited))
+def _check_deletions(base: dict[str, Entry], changes: dict[str, Entry], report: Report) -> None:
+    """A misspelt deletion would silently keep what it was meant to remove."""
+    nodes = {*_entries(base, "nodes"), *_entries(changes, "nodes")}
+    for section in ("nodes", "losses"):
+        inherited = _entries(base, section)
+        for name, change in _entries(changes, section).items():
+            # What lies inside a part is known, and checked, only on expansion.
+            inside = any(outer in nodes for outer in enclosing(name))
+            if change.is_null and name not in inherited and not inside:
+                message = f"`{section}` has no `{name}` to delete"
+                report.error(change.place, message, suggest(name, inherited))
+
+
+def _entries(sections: dict[str, Entry], key: str) -> dict[str, Entry]:
+    return sections[key].entries if key in sections else {}

@@ -34,6 +34,10 @@ def apply_override(
         keys.insert(0, (implied, first_span))
     elif first == "losses" and len(keys) > 2:  # `losses.node.port`
         keys[1:] = [(".".join(key for key, _ in keys[1:]), keys[1][1])]
+    if len(keys) > 3 and (keys[0][0], keys[2][0]) == ("nodes", "in"):
+        fix = f"give every port: `{keys[1][0]}.in={{{keys[3][0]}: ..., ...}}`"
+        report.error(keys[3][1], "`in` is replaced whole, so this would unwire the other ports", fix)
+        return sections
 
     for key, span in reversed(keys):
         value = Entry({key: replace(value, key_span=span)}, span)

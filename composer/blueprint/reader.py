@@ -13,7 +13,7 @@ import yaml
 from yaml.reader import Reader
 
 from composer.blueprint.diagnostics import BlueprintError, Diagnostic, Span
-from composer.blueprint.limits import Allowance, check_nesting
+from composer.blueprint.limits import MAX_NESTING, Allowance, check_nesting
 from composer.blueprint.report import Report
 from composer.blueprint.scalars import read_scalar
 from composer.blueprint.source import Source
@@ -50,6 +50,8 @@ def _syntax_fault(source: Source, error: yaml.MarkedYAMLError) -> Diagnostic:
         return Diagnostic(tab, "YAML does not allow a tab here", "indent with spaces")
 
     span = source.span(line, column, 1)
+    if "nesting depth" in problem:  # libyaml scans ahead, and can meet its own, higher limit first
+        check_nesting(MAX_NESTING + 1, span)
     if "unexpected ':'" in problem:  # `{keep:}`
         return Diagnostic(
             span, "this key has no value", "give it a value, or write `null` to delete the entry"

@@ -7,6 +7,7 @@ from dataclasses import replace
 from difflib import get_close_matches
 
 from composer.blueprint.diagnostics import Diagnostic, Span
+from composer.blueprint.limits import MAX_FAULTS, LimitError
 
 
 class Report:
@@ -18,6 +19,8 @@ class Report:
         return tuple(self._found.values())
 
     def error(self, span: Span, message: str, fix: str, *notes: str) -> None:
+        if len(self._found) >= MAX_FAULTS:
+            raise LimitError(span, f"stopped here, after {MAX_FAULTS} errors", "mend those above first")
         self.extend([Diagnostic(span, message, fix, notes)])
 
     def extend(self, diagnostics: Iterable[Diagnostic]) -> None:
