@@ -10,6 +10,8 @@ def name_fault(name: str) -> str | None:
     """Why a reference to this name could not be read, as the end of a sentence."""
     if "." in name:
         return "holds a `.`, which stands between a node and its port"
+    if "\uff1a" in name:
+        return "holds a full-width colon where YAML needs `: `"
     if any(character.isspace() for character in name):
         return "holds white space"
     if name.startswith("$"):

@@ -21,6 +21,12 @@ from composer.blueprint.tree import Entry
 from composer.errors import suggest
 
 _PARSER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+# What comes along from a web page or another keyboard, and is hard to see as the cause of a syntax error.
+_PASTED = {
+    "\u00a0": ("a no-break space", "replace it with a plain space"),
+    "\uff1a": ("a full-width colon", "replace it with `:` and a space"),
+    "```": ("a Markdown fence", "remove the line"),
+}
 
 
 def read_yaml(source: Source, report: Report, values: Allowance) -> Entry | None:
@@ -48,6 +54,13 @@ def _syntax_fault(source: Source, error: yaml.MarkedYAMLError) -> Diagnostic:
     if "\t" in written[: len(written) - len(written.lstrip())] or written[column : column + 1] == "\t":
         tab = source.span(line, written.index("\t"), 1)
         return Diagnostic(tab, "YAML does not allow a tab here", "indent with spaces")
+
+    for suspect in (opened.line if opened else line, line, line - 1):  # the scanner can notice a line late
+        text = source.lines[suspect].partition("#")[0] if 0 <= suspect < len(source.lines) else ""
+        for pasted, (what, fix) in _PASTED.items():
+            if pasted in text:
+                span = source.span(suspect, text.index(pasted), len(pasted))
+                return Diagnostic(span, f"this is not valid YAML: it holds {what}", fix)
 
     span = source.span(line, column, 1)
     if "nesting depth" in problem:  # libyaml scans ahead, and can meet its own, higher limit first

@@ -47,6 +47,7 @@ VARIANT = "extends: base\n"
         ("nodes: {image: {op: x}, b: {op: x, in: image}}", "image", "reserved"),
         ("nodes: {a.b: {op: x}, c: {op: x, in: a.b}}", "a.b", "holds a `.`"),
         ("nodes: {a b: {op: x}, c: {op: x, in: a b}}", "a b", "white space"),
+        ("nodes:\n  b\uff1a{op: x}", "b\uff1a{op", "full-width colon"),
         ("nodes: {a: {op: x, in: imgae}}", "imgae", "did you mean `image`?"),
         ("nodes: {a: {op: x, in: progress}}", "progress", "not available"),
         ("nodes: {a: {op: x, in: a.b.c}}", "a.b.c", "not a reference"),
