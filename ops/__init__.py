@@ -1,6 +1,6 @@
 """The vocabulary of blueprints. Importing the package registers every built-in op."""
 
-from ops import assigners, backbones, heads, layers, losses, necks, postprocess, priors
+from ops import assigners, backbones, heads, layers, losses, modes, necks, postprocess, priors
 from ops.node import OPS, Context, Mismatch, Op, OpSettings
 
 __all__ = [
@@ -14,6 +14,7 @@ __all__ = [
     "heads",
     "layers",
     "losses",
+    "modes",
     "necks",
     "postprocess",
     "priors",

@@ -44,7 +44,7 @@ class Backbone(Op, name="backbone", kind="backbone"):
         """Keep the weights up to this output, such as `c2`, as they are. Needs `pretrained`."""
         norm: Literal["batch", "frozen"] = "batch"
         """`frozen` fixes BatchNorm's statistics, scales and shifts. Needs `pretrained`."""
-        norm_eps: float | None = Field(None, ge=0)
+        norm_eps: float | None = Field(default=None, ge=0)
         """BatchNorm's epsilon. Left out, the model's own."""
 
     settings: Settings
@@ -151,7 +151,9 @@ def _require_known(name: str) -> None:
 @functools.cache
 def _survey(name: str, sides: tuple[int, ...]) -> dict[str, _Stage]:
     """Run the model on the meta device, to learn its stages and to prove that their maps tile the image."""
-    unfit = functools.partial(Mismatch, at="name", fix="use a convolutional model that pads, such as a ResNet")
+    unfit = functools.partial(
+        Mismatch, at="name", fix="use a convolutional model that pads, such as a ResNet"
+    )
     try:
         with torch.device("meta"), torch.inference_mode(False), torch.enable_grad():
             net: Any = timm.create_model(name, features_only=True).eval()

@@ -50,7 +50,7 @@ class Tower(_OverLevels, name="tower", kind="head"):
     """A stack of convolutions on each level of a pyramid."""
 
     class Settings(_OverLevels.Settings):
-        depth: int = Field(4, ge=1, le=32)
+        depth: int = Field(default=4, ge=1, le=32)
         """Number of convolutions."""
         channels: Channels | None = None
         """Width. Left out, the input's."""
@@ -70,7 +70,9 @@ class Tower(_OverLevels, name="tower", kind="head"):
                 fix="use `norm: group`, or set `shared: false`",
             )
         channels = self.settings.channels
-        return PyramidType(tuple(MapType(channels or level.channels, level.grid) for level in features.levels))
+        return PyramidType(
+            tuple(MapType(channels or level.channels, level.grid) for level in features.levels)
+        )
 
     def build(self, features: PyramidType) -> None:
         settings = self.settings
@@ -147,7 +149,7 @@ class ClassHead(_Head, name="class_head", kind="head"):
     class Settings(_OverLevels.Settings):
         activation: Literal["sigmoid", "softmax"] = "sigmoid"
         """Independent classes, or a softmax over the background and the classes."""
-        prior: float = Field(0.01, gt=0, lt=1)
+        prior: float = Field(default=0.01, gt=0, lt=1)
         """The probability before training: of each class, or with a softmax of all together."""
 
     settings: Settings
@@ -171,7 +173,7 @@ class ScoreHead(_Head, name="score_head", kind="head"):
     """One logit for each prior. Its loss decides what it means: centre-ness, IoU or objectness."""
 
     class Settings(_OverLevels.Settings):
-        prior: float = Field(0.5, gt=0, lt=1)
+        prior: float = Field(default=0.5, gt=0, lt=1)
         """The score before training."""
 
     settings: Settings
@@ -238,7 +240,9 @@ class BoxHead(_Head, name="box_head", kind="head"):
             codes = codes * self.scales[level]
         if self.settings.coding == "deltas":
             return codes
-        return codes.relu() if self.settings.activation == "relu" else codes.clamp(max=_MAX_LOG_DISTANCE).exp()
+        return (
+            codes.relu() if self.settings.activation == "relu" else codes.clamp(max=_MAX_LOG_DISTANCE).exp()
+        )
 
     def _coding(self) -> Coding:
         if self.settings.coding == "deltas":

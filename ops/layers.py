@@ -20,7 +20,7 @@ class Conv(Op, name="conv", kind="layer"):
         """Output width. Left out, the input's."""
         kernel: Kernel = 3
         """Side of the kernel; odd."""
-        stride: int = Field(1, ge=1, le=32)
+        stride: int = Field(default=1, ge=1, le=32)
         """Step between outputs."""
         norm: Norm = "none"
         """Normalisation after the convolution."""
@@ -48,7 +48,7 @@ class Upsample(Op, name="upsample", kind="layer"):
     """Enlarges a map."""
 
     class Settings(OpSettings):
-        factor: int = Field(2, ge=2, le=32)
+        factor: int = Field(default=2, ge=2, le=32)
         """How many times finer the output is."""
         mode: Literal["nearest", "bilinear"] = "nearest"
         """Interpolation."""

@@ -88,7 +88,7 @@ class FocalLoss(_SigmoidLoss, name="focal_loss", kind="loss"):
     class Settings(_MatchedLoss.Settings):
         alpha: Fraction = 0.25
         """The weight of a target of 1; a target of 0 weighs the rest."""
-        gamma: float = Field(2.0, ge=0)
+        gamma: float = Field(default=2.0, ge=0)
         """How fast easy examples fade."""
 
     settings: Settings

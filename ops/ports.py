@@ -27,9 +27,13 @@ class Port:
     def noun(self) -> str:
         return " or ".join(kind.noun for kind in self.accepts)
 
+    @property
+    def _takes_image(self) -> bool:
+        return ImageType in self.accepts or EdgeType in self.accepts
+
     def admit(self, edge: EdgeType) -> EdgeType | None:
         """The type as the op will see it, or None if the port does not take it."""
-        if isinstance(edge, ImageType) and ImageType not in self.accepts:
+        if isinstance(edge, ImageType) and not self._takes_image:
             edge = MapType(edge.channels, edge.grid)
         if isinstance(edge, self.accepts):
             return edge
@@ -39,9 +43,9 @@ class Port:
 
     def adapt(self, value: Any) -> Any:
         """The run-time side of `admit`."""
-        if isinstance(value, Images) and ImageType not in self.accepts:
+        if isinstance(value, Images) and not self._takes_image:
             value = value.pixels
-        return (value,) if isinstance(value, Tensor) and MapType not in self.accepts else value
+        return (value,) if isinstance(value, Tensor) and not issubclass(MapType, self.accepts) else value
 
 
 def ports_of(type_rule: Callable[..., object]) -> dict[str, Port]:

@@ -23,7 +23,7 @@ class TopK(Op, name="top_k", kind="postprocess"):
     passes_gradient = False
 
     class Settings(OpSettings):
-        per_level: int = Field(1000, ge=1, le=100_000)
+        per_level: int = Field(default=1000, ge=1, le=100_000)
         """The most candidates from one level."""
         threshold: Fraction = 0.05
         """A candidate must score above this."""
@@ -31,7 +31,7 @@ class TopK(Op, name="top_k", kind="postprocess"):
         """With `quality`: whether the threshold meets the class score, or the combined one."""
         combine: Literal["geometric_mean", "product"] = "geometric_mean"
         """With `quality`: how the two scores make the final one."""
-        min_side: float = Field(0.01, ge=0)
+        min_side: float = Field(default=0.01, ge=0)
         """Drop boxes with a shorter side, in input pixels, after clipping."""
 
     settings: Settings
@@ -61,7 +61,9 @@ class TopK(Op, name="top_k", kind="postprocess"):
     ) -> None:
         self.softmax = scores.activation == "softmax"
 
-    def forward(self, scores: Scores, boxes: Boxes, image: Images, quality: Scores | None = None) -> Detections:
+    def forward(
+        self, scores: Scores, boxes: Boxes, image: Images, quality: Scores | None = None
+    ) -> Detections:
         picked = []
         for level, priors in enumerate(boxes.priors.boxes.split(boxes.priors.counts, dim=1)):
             qualities = None if quality is None else quality.levels[level].detach()
@@ -103,7 +105,7 @@ class Nms(Op, name="nms", kind="postprocess"):
     class Settings(OpSettings):
         iou: Fraction = 0.5
         """A box goes when a better one overlaps it by more than this."""
-        keep: int = Field(100, ge=1, le=10_000)
+        keep: int = Field(default=100, ge=1, le=10_000)
         """The most detections of one image. Evaluation uses the same cap."""
         per_class: bool = True
         """Only boxes of one class suppress each other."""
@@ -124,4 +126,6 @@ class Nms(Op, name="nms", kind="postprocess"):
 
 def _detections(boxes: Tensor, scores: Tensor, labels: Tensor, valid: Tensor) -> Detections:
     counts = (valid.shape[1],)
-    return Detections(unit_where_not(valid, boxes), valid, counts, torch.where(valid, scores, 0), labels * valid)
+    return Detections(
+        unit_where_not(valid, boxes), valid, counts, torch.where(valid, scores, 0), labels * valid
+    )

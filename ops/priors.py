@@ -46,7 +46,9 @@ class _GridPriors(Op):
 
     def forward(self, levels: tuple[Tensor, ...], image: Images) -> Priors:
         laid = []
-        for level, stride, corners in zip(levels, self.strides, self.corners.split(self.per_cell), strict=True):
+        for level, stride, corners in zip(
+            levels, self.strides, self.corners.split(self.per_cell), strict=True
+        ):
             ys = self._positions(level.shape[-2], image.pixels.shape[-2], stride)
             xs = self._positions(level.shape[-1], image.pixels.shape[-1], stride)
             y, x = torch.meshgrid(ys, xs, indexing="ij")
@@ -72,7 +74,7 @@ class AnchorGenerator(_GridPriors, name="anchor_generator", kind="priors"):
         """A level's anchor size, in strides. Give this or `sizes`."""
         sizes: list[Positive | _Numbers] | None = None
         """For each level a size, or a list of sizes, in pixels. A size is the root of the area."""
-        octave_steps: int = Field(1, ge=1, le=8)
+        octave_steps: int = Field(default=1, ge=1, le=8)
         """Each size becomes this many, evenly spread in scale up to its double."""
         ratios: _Numbers = Field(default=[1.0])
         """Height over width."""

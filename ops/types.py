@@ -10,7 +10,7 @@ from ops.codings import Coding
 
 @dataclass(frozen=True)
 class EdgeType:
-    noun: ClassVar[str]  # how a message names the kind of edge
+    noun: ClassVar[str] = "anything"  # how a message names the kind of edge
 
     def __str__(self) -> str:
         return self.noun

@@ -28,6 +28,11 @@ class Truth:
     valid: Tensor  # [B, M] an object to learn
     ignored: Tensor  # [B, M] a crowd or a difficult object: never a positive, never a penalty
 
+    def to(self, device: torch.device) -> Truth:
+        parts = self.boxes, self.labels, self.valid, self.ignored
+        # Only an upload may run ahead of the host: a download would be read before it has arrived.
+        return Truth(*(part.to(device, non_blocking=part.is_cpu) for part in parts))
+
 
 @dataclass
 class Priors:

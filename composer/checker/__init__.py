@@ -1,0 +1,6 @@
+"""Graph -> typed graph and diagnostics. Allocates no weights and downloads nothing."""
+
+from composer.checker.check import check
+from composer.checker.typed import MODES, Checked, Edge, Mode, TypedGraph, TypedNode
+
+__all__ = ["MODES", "Checked", "Edge", "Mode", "TypedGraph", "TypedNode", "check"]

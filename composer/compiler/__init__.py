@@ -1,0 +1,1 @@
+"""Typed graph -> module. One file a pass."""

@@ -9,7 +9,9 @@ from torch import Tensor
 from ops.boxes import iou, take
 
 
-def sweep(boxes: Tensor, scores: Tensor, groups: Tensor, valid: Tensor, threshold: float, keep: int) -> Tensor:
+def sweep(
+    boxes: Tensor, scores: Tensor, groups: Tensor, valid: Tensor, threshold: float, keep: int
+) -> Tensor:
     """The rows [B, keep] that survive, best first, then -1. A box suppresses only its own group.
 
     Takes one survivor of every image in each of `keep` rounds, so it never reads from the device.
@@ -28,7 +30,9 @@ batched_nms = torch.library.custom_op("detector_composer::batched_nms", sweep, m
 
 
 @batched_nms.register_fake
-def _shape(boxes: Tensor, scores: Tensor, groups: Tensor, valid: Tensor, threshold: float, keep: int) -> Tensor:
+def _shape(
+    boxes: Tensor, scores: Tensor, groups: Tensor, valid: Tensor, threshold: float, keep: int
+) -> Tensor:
     return groups.new_empty((boxes.shape[0], keep))
 
 

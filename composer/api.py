@@ -1,0 +1,66 @@
+"""From a blueprint or a model file to a model."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+
+from composer import checker
+from composer.blueprint import load_blueprint, parse_blueprint
+from composer.checker import Checked
+from composer.devices import pick_device
+from composer.errors import UserError
+from composer.model import Model
+from composer.model_file import read_model_file
+from composer.transfer import initialize
+
+MAX_CLASSES = 100_000
+
+
+def check(blueprint: str | Path, classes: int | None = None, *, overrides: Sequence[str] = ()) -> Checked:
+    """The typed graph, or a `BlueprintError` with every fault. `overrides` are as `--set` takes them."""
+    if classes is not None and not 1 <= classes <= MAX_CLASSES:
+        raise UserError(f"a model needs from 1 to {MAX_CLASSES:,} classes, not {classes}")
+    return checker.check(load_blueprint(blueprint, overrides), classes)
+
+
+def build(
+    blueprint: str | Path,
+    classes: int | Sequence[str] | None = None,
+    *,
+    overrides: Sequence[str] = (),
+    weights: str | Path | None = None,
+    pretrained: bool = True,
+    device: str | torch.device | None = "cpu",
+) -> Model:
+    """A new model.
+
+    `classes` is a count or the names; left out, the blueprint's, those of `weights`, or 80.
+    `weights` is a model file to start from. `pretrained=False` skips the download of published weights.
+    """
+    if isinstance(classes, str):
+        raise UserError(f"`classes` is a count or a list of names, not the text {classes!r}")
+    start = None if weights is None else read_model_file(weights)
+    count = classes if classes is None or isinstance(classes, int) else len(classes)
+    checked = check(blueprint, count, overrides=overrides)
+    if classes is None or isinstance(classes, int):
+        known = (checked.blueprint.classes, start.classes if start else None)
+        numbered = [str(label) for label in range(checked.classes)]
+        classes = next((names for names in known if names and count in (None, len(names))), numbered)
+    if len(classes) != checked.classes:
+        checked = checker.check(checked.blueprint, len(classes))
+    model = Model(checked, classes)
+    initialize(model, start, pretrained)
+    return model.to(pick_device(device))
+
+
+def load(path: str | Path, device: str | torch.device | None = None) -> Model:
+    """The model in a model file, in evaluation mode, on the best device present unless one is named."""
+    stored = read_model_file(path)
+    checked = checker.check(parse_blueprint(stored.blueprint, str(path)), len(stored.classes))
+    model = Model(checked, stored.classes, stored.category_ids)
+    try:
+        model.nodes.load_state_dict(stored.weights)
+    except RuntimeError as error:
+        raise UserError(f"{path}: the weights do not fit the file's own blueprint: {error}") from error
+    return model.to(pick_device(device)).eval()

@@ -1,0 +1,117 @@
+"""Runs every check, and reports all faults at once."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+import networkx as nx
+
+from composer.blueprint.graph import Blueprint, Ref
+from composer.checker import structure
+from composer.checker.binding import BoundNode, bind
+from composer.checker.inference import Inference
+from composer.checker.report import Report
+from composer.checker.settings import validate
+from composer.checker.sharing import report_weight_conflicts
+from composer.checker.typed import MODES, Checked, Edge, Mode, TypedGraph
+from composer.data.fitting import InputSpec
+from composer.training.recipe import Recipe
+from ops.types import DetectionsType, EdgeType, LossType
+
+DEFAULT_CLASSES = 80
+_IMAGENET = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
+
+
+def check(blueprint: Blueprint, classes: int | None = None) -> Checked:
+    """The typed graphs of both modes, or a `BlueprintError` with everything that is wrong."""
+    classes = classes or len(blueprint.classes or ()) or DEFAULT_CLASSES
+    report = Report(blueprint.diagnostics)
+    spec = validate(InputSpec, blueprint.input, "input", blueprint.input.span, report)
+    recipe = validate(Recipe, blueprint.train, "train", blueprint.train.span, report)
+    nodes = {path: bind(node, report) for path, node in blueprint.nodes.items()}
+    wiring = {mode: structure.wiring_graph(nodes, mode) for mode in MODES}
+    results: dict[Mode, dict[str, Ref]] = {
+        "train": {name: term.ref for name, term in blueprint.losses.items()},
+        "predict": blueprint.outputs,
+    }
+    needed = {
+        mode: structure.upstream(wiring[mode], (r.node for r in results[mode].values())) for mode in MODES
+    }
+    unused = nodes.keys() - needed["train"] - needed["predict"]
+    leaking = structure.report_leaks(blueprint, wiring["predict"], report)
+    read = _outputs_read(nodes, [ref for refs in results.values() for ref in refs.values()])
+
+    graphs: dict[Mode, TypedGraph] = {}
+    # While an edge is missing or wrong, a node that looks unused or untrained may only be its victim.
+    miswired = bool(blueprint.diagnostics or leaking) or any(node.dangling for node in nodes.values())
+    for mode in MODES:
+        relevant = wiring[mode].copy()
+        relevant.remove_nodes_from(nodes.keys() - needed[mode] - structure.upstream(relevant, unused))
+        looped = structure.report_cycles(relevant, report)
+        relevant.remove_nodes_from(looped)
+        inference = Inference(mode, spec or InputSpec(), classes, report)
+        position = {path: at for at, path in enumerate(relevant)}
+        for path in nx.lexicographical_topological_sort(relevant, key=position.get):
+            if path in nodes:
+                inference.add(nodes[path], read[nodes[path].spec.shares or path])
+        wanted = {name: ref for name, ref in results[mode].items() if mode == "train" or name not in leaking}
+        edges = _results(wanted, inference, report)
+        typed = {path: node for path, node in inference.nodes.items() if path in needed[mode]}
+        graphs[mode] = TypedGraph(typed, edges, inference.types())
+        miswired = miswired or bool(looped) or inference.miswired
+
+    report_weight_conflicts(nodes, graphs, report)
+    if not blueprint.diagnostics and _report_missing_results(blueprint, report):
+        miswired = True
+    if not miswired:
+        structure.report_unused(nodes, wiring.values(), unused, report)
+        # An unused loss is reported as such, and counts as reaching its weights.
+        idle_losses = [path for path in unused if (op := nodes[path].op) is None or op.kind == "loss"]
+        losses = [*(ref.node for ref in results["train"].values()), *idle_losses]
+        structure.report_untrained(nodes, wiring["train"], losses, graphs.values(), report)
+    report.raise_if_any()
+    assert spec is not None and recipe is not None
+    settings = {path: node.settings for path, node in nodes.items()}
+    return Checked(blueprint, classes, _with_normalization(spec, graphs["predict"]), recipe, graphs, settings)
+
+
+def _outputs_read(nodes: Mapping[str, BoundNode], results: list[Ref]) -> dict[str, set[str | None]]:
+    """By the owner of the weights, since all nodes that share them must build the same layers."""
+    read = defaultdict(set)
+    wires = [ref for node in nodes.values() for refs in node.wires.values() for ref in refs]
+    for ref in results + wires:
+        if ref.node in nodes:
+            read[nodes[ref.node].spec.shares or ref.node].add(ref.port)
+    return read
+
+
+def _results(refs: Mapping[str, Ref], inference: Inference, report: Report) -> dict[str, Edge]:
+    edges = {}
+    for name, ref in refs.items():
+        if (resolved := inference.resolve(ref)) is None:
+            continue
+        edges[name], kind = resolved
+        is_loss = inference.mode == "train"
+        wanted = LossType if is_loss else DetectionsType if name == "detections" else EdgeType
+        if not isinstance(kind, wanted):
+            where = "each entry of `losses`" if is_loss else "the output `detections`"
+            inference.refuse(ref, f"{where} must be {wanted.noun}, but `{ref}` is {kind.noun}", wanted)
+        elif name == "detections" and isinstance(kind, DetectionsType) and not kind.classified:
+            message = f"the output `detections` needs classes, but `{ref}` has only a score"
+            report.error(ref.span, message, "take its scores from a `class_head`")
+    return edges
+
+
+def _report_missing_results(blueprint: Blueprint, report: Report) -> bool:
+    if not blueprint.losses:
+        report.error(blueprint.span, "the blueprint has no `losses`", "add `losses: {<loss node>: 1}`")
+    if "detections" not in blueprint.outputs:
+        other = next(iter(blueprint.outputs.values()), None)
+        fix = "name one of the outputs `detections`" if other else "add `outputs: {detections: <nms node>}`"
+        report.error(other.span if other else blueprint.span, "the blueprint has no output `detections`", fix)
+    return not blueprint.losses or "detections" not in blueprint.outputs
+
+
+def _with_normalization(spec: InputSpec, graph: TypedGraph) -> InputSpec:
+    expected = (node.op(node.settings, node.context).normalization() for node in graph.nodes.values())
+    mean, std = next(filter(None, expected), _IMAGENET)
+    return spec.model_copy(update={"mean": spec.mean or mean, "std": spec.std or std})

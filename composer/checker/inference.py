@@ -1,0 +1,114 @@
+"""Infers the type of every edge of one mode."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, get_type_hints
+
+import torch
+
+from composer.blueprint.graph import Ref
+from composer.checker.binding import BoundNode
+from composer.checker.report import Report
+from composer.checker.typed import Edge, Mode, TypedNode, Weights
+from composer.data.fitting import InputSpec
+from composer.errors import suggest
+from ops import OPS, Context, Mismatch, Op
+from ops.node import DEFAULT_OUTPUT
+from ops.ports import Port
+from ops.types import EdgeType, Grid, ImageType, TruthType
+
+
+class Inference:
+    """A node whose inputs have no type gets none either, and no report: its fault lies upstream."""
+
+    def __init__(self, mode: Mode, spec: InputSpec, classes: int, report: Report) -> None:
+        self.mode, self.classes, self.report = mode, classes, report
+        self.miswired = False  # some edge comes from the wrong node
+        self.nodes: dict[str, TypedNode] = {}
+        self.outputs: dict[str, Mapping[str, EdgeType]] = {
+            "image": {DEFAULT_OUTPUT: ImageType(3, Grid(1, spec.padded_sides()))},
+            "truth": {DEFAULT_OUTPUT: TruthType()},
+        }
+
+    def types(self) -> dict[Edge, EdgeType]:
+        return {
+            Edge(node, port): kind for node, ports in self.outputs.items() for port, kind in ports.items()
+        }
+
+    def resolve(self, ref: Ref) -> tuple[Edge, EdgeType] | None:
+        outputs = self.outputs.get(ref.node)
+        if outputs is None:
+            return None
+        port = ref.port or next(iter(outputs))
+        if port not in outputs:
+            fix = f"write `{ref.node}` alone" if len(outputs) == 1 else suggest(port, sorted(outputs))
+            self.report.error(ref.span, f"`{ref.node}` has no output `{port}`", fix)
+            return None
+        return Edge(ref.node, port), outputs[port]
+
+    def add(self, node: BoundNode, read: Iterable[str | None]) -> None:
+        """`read` names the outputs that anything reads of this node, or of one that shares its weights."""
+        if node.op is None:
+            return
+        wires = {name: refs for name, refs in node.wires_in(self.mode).items() if name in node.op.ports}
+        admitted = {
+            name: [self._admit(ref, node.op, node.op.ports[name]) for ref in refs]
+            for name, refs in wires.items()
+        }
+        found = {name: [pair for pair in pairs if pair is not None] for name, pairs in admitted.items()}
+        if found != admitted or not node.wiring_ok or self.mode not in node.settings:
+            return
+        inputs = {name: [edge for edge, _ in pairs] for name, pairs in found.items()}
+        types: dict[str, Any] = {
+            name: [kind for _, kind in pairs] if node.op.ports[name].many else pairs[0][1]
+            for name, pairs in found.items()
+        }
+        path, settings = node.spec.path, node.settings[self.mode]
+        wired = {name: [str(ref) for ref in refs] for name, refs in wires.items()}
+        context = Context(path, self.classes, wired, frozenset(read))
+        op = node.op(settings, context)
+        try:
+            outputs = op.output_types(types)
+            with torch.device("meta"):
+                op.build(**types)
+        except Mismatch as mismatch:
+            self.report.error(node.span_of(mismatch.at), mismatch.message, mismatch.fix)
+            self.miswired = self.miswired or mismatch.at in wires
+            return
+        owner = node.spec.shares or path
+        self.nodes[path] = TypedNode(node.op, settings, context, inputs, types, outputs, owner, _weights(op))
+        self.outputs[path] = outputs
+
+    def _admit(self, ref: Ref, op: type[Op], port: Port) -> tuple[Edge, EdgeType] | None:
+        resolved = self.resolve(ref)
+        if resolved is None:
+            return None
+        edge, given = resolved
+        admitted = port.admit(given)
+        if admitted is None:
+            message = f"the port `{port.name}` of `{op.name}` takes {port.noun}, but `{ref}` is {given.noun}"
+            self.refuse(ref, message, port.accepts[0])
+            return None
+        return edge, admitted
+
+    def refuse(self, ref: Ref, message: str, wanted: type[EdgeType]) -> None:
+        """Report an edge of the wrong kind."""
+        self.miswired = True
+        self.report.error(ref.span, message, self._where_to_get(wanted))
+
+    def _where_to_get(self, wanted: type[EdgeType]) -> str:
+        fitting = [
+            f"`{node}`" for node, ports in self.outputs.items() if type(next(iter(ports.values()))) is wanted
+        ]
+        if fitting:
+            return "wire it to " + " or ".join(fitting[-3:])
+        makers = [f"`{name}`" for name, op in OPS.items() if get_type_hints(op.infer)["return"] is wanted]
+        return f"wire it to a node of {' or '.join(makers)}"
+
+
+def _weights(op: Op) -> Weights:
+    parameters = list(op.parameters())
+    return Weights(
+        shapes={name: tuple(tensor.shape) for name, tensor in op.state_dict().items()},
+        parameters=sum(parameter.numel() for parameter in parameters),
+        trainable=any(parameter.requires_grad for parameter in parameters),
+    )

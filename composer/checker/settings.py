@@ -1,0 +1,140 @@
+"""Validates settings with pydantic, and puts its complaints at their places in the file."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from composer.blueprint.diagnostics import Span
+from composer.blueprint.tree import Entry
+from composer.checker.report import Report
+from composer.checker.typed import MODES, Mode
+from composer.errors import suggest
+from ops import Mismatch
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def entries(settings: Entry) -> dict[str, Entry]:
+    return settings.value if isinstance(settings.value, dict) else {}
+
+
+def per_mode(settings: Entry) -> dict[str, Entry]:
+    """The settings that are written as `{train: ..., predict: ...}`."""
+    return {name: entry for name, entry in entries(settings).items() if entries(entry).keys() & set(MODES)}
+
+
+def in_mode(settings: Entry, mode: Mode) -> Entry:
+    chosen = {name: replace(entries(e)[mode], key_span=e.key_span) for name, e in per_mode(settings).items()}
+    return replace(settings, value=entries(settings) | chosen)
+
+
+def validate(
+    model: type[Model], settings: Entry, owner: str, home: Span, report: Report, ports: Collection[str] = ()
+) -> Model | None:
+    """`owner` names what has the settings, and `home` is where to report one that is missing."""
+    try:
+        return model.model_validate(settings.plain())
+    except Mismatch as mismatch:
+        culprit = entries(settings).get(mismatch.at)
+        report.error(culprit.span if culprit else home, mismatch.message, mismatch.fix)
+    except ValidationError as invalid:
+        # A value that fits no member of a union fails once for each; the deepest complaint is the useful one.
+        located = [(error, *_locate(settings, error["loc"])) for error in invalid.errors()]
+        paths = [path for _, _, path in located]
+        reported = set()
+        for error, entry, path in located:
+            about_key = error["type"] in ("missing", "extra_forbidden")
+            refined = any(len(other) > len(path) and other[: len(path)] == path for other in paths)
+            if about_key or not (refined or path in reported):
+                reported.add(path)
+                span = home if entry is settings else entry.span
+                _explain(error, model, entry, span, path, owner, ports, report)
+    return None
+
+
+def _locate(entry: Entry, location: Sequence[str | int]) -> tuple[Entry, tuple[str | int, ...]]:
+    """Follow a pydantic location, passing over the steps that name a union's member."""
+    path = []
+    for step in location:
+        inside: dict[Any, Entry] = (
+            dict(enumerate(entry.value)) if isinstance(entry.value, list) else entries(entry)
+        )
+        if step in inside:
+            entry = inside[step]
+            path.append(step)
+    return entry, tuple(path)
+
+
+def _explain(
+    error: ErrorDetails,
+    model: type[BaseModel],
+    entry: Entry,
+    span: Span,
+    path: tuple[str | int, ...],
+    owner: str,
+    ports: Collection[str],
+    report: Report,
+) -> None:
+    kind, last = error["type"], str(error["loc"][-1]) if error["loc"] else owner
+    model, owner = _innermost(model, owner, error["loc"])
+    if kind == "missing":
+        report.error(span, f"`{owner}` needs the setting `{last}`", f"add `{last}`. {_about(model, last)}")
+    elif kind == "extra_forbidden":
+        fix = f"it is a port: move it into `in: {{{last}: ...}}`" if last in ports else None
+        known = [name for name in model.model_fields if name != "op"]
+        report.error(
+            entry.key_span or span, f"`{owner}` has no setting `{last}`", fix or suggest(last, known)
+        )
+    elif kind == "union_tag_invalid":
+        tag, tags = error["ctx"]["tag"], error["ctx"]["expected_tags"].replace("'", "").split(", ")
+        report.error(entries(entry)["op"].span, f"`{path[0]}` has no op `{tag}`", suggest(tag, tags))
+    elif kind in ("union_tag_not_found", "model_attributes_type"):
+        report.error(span, f"each entry of `{path[0]}` is a map with an `op`", "write it like `{op: flip}`")
+    else:
+        name = next((step for step in reversed(path) if isinstance(step, str)), owner)
+        wanted = error["msg"].removeprefix("Value error, ").removeprefix("Input ").replace("'", "`")
+        wanted = wanted.replace("a valid ", "a ").replace("a integer", "a whole number")
+        if kind in ("too_short", "too_long"):
+            message = f"`{name}` {wanted.removeprefix('List ').replace(' after validation', '')}"
+        else:
+            message = f"`{name}` {wanted}, not {_shown(entry)}"
+        if kind == "literal_error" and isinstance(entry.value, str):
+            fix = suggest(entry.value, get_args(model.model_fields[name].annotation))
+        elif kind == "bool_type":
+            fix = "write `true` or `false`"
+        else:
+            fix = f"change it. {_about(model, name)}"
+        report.error(span, message, fix)
+
+
+def _innermost(
+    model: type[BaseModel], owner: str, location: Sequence[str | int]
+) -> tuple[type[BaseModel], str]:
+    """The model that holds the faulty key: one in a list of tagged models, or else `model` itself."""
+    field = model.model_fields.get(str(location[0])) if location else None
+    for inner in _models(field.annotation if field else None):
+        (tag,) = get_args(inner.model_fields["op"].annotation)
+        if tag in location[:-1]:
+            return inner, tag
+    return model, owner
+
+
+def _models(annotation: Any) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _models(argument)
+
+
+def _about(model: type[BaseModel], name: str) -> str:
+    field = model.model_fields.get(name)
+    return f"`{name}`: {field.description}" if field and field.description else ""
+
+
+def _shown(entry: Entry) -> str:
+    if isinstance(entry.value, dict | list):
+        return "a map" if isinstance(entry.value, dict) else "a list"
+    return f"the text `{entry.value}`" if isinstance(entry.value, str) else f"`{entry.text or entry.value}`"

@@ -1,0 +1,81 @@
+"""The commands that work on a model file."""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import composer
+from composer.cli.options import AsJson, Data, Device, Overrides, print_json, show
+from composer.errors import UserError
+
+_COCO_CAP = 100
+
+
+def evaluate(
+    data: Data,
+    model: Annotated[Path | None, typer.Argument(metavar="[MODEL]", help="A model file.")] = None,
+    results: Annotated[Path | None, typer.Option(help="A COCO results file, in place of a model.")] = None,
+    split: Annotated[str, typer.Option(help="The split to score on.")] = "val",
+    save_results: Annotated[Path | None, typer.Option(help="Write the detections as COCO results.")] = None,
+    max_detections: Annotated[
+        int | None, typer.Option(min=1, help="The cap for one image. Left out, the model's, or 100.")
+    ] = None,
+    device: Device = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score a model, or a results file, by the COCO and VOC metrics."""
+    from composer.data import open_annotations, open_dataset, pick_split
+    from composer.evaluation import metric_tables, read_results, score, write_results
+
+    if (model is None) == (results is None):
+        raise UserError("give either a MODEL or --results")
+    dataset = open_annotations(data) if model is None else open_dataset(data)
+    for note in dataset.notes:
+        logging.getLogger("composer").warning("%s", note)
+    chosen = pick_split(dataset, split)
+    if model is None:
+        detections, cap = read_results(str(results), chosen, dataset.classes), _COCO_CAP
+    else:
+        from composer.scoring import predict_split
+
+        loaded = composer.load(model, device)
+        detections, cap = predict_split(loaded, chosen, dataset.classes, show=True), loaded.max_detections
+    if save_results is not None:
+        write_results(save_results, detections, chosen, dataset.classes)
+    metrics = score(detections, chosen, dataset.classes, max_detections or cap)
+    if as_json:
+        print_json({"split": chosen.name, "images": len(chosen), **metrics.as_json()})
+    else:
+        show(f"{chosen.name}: {len(chosen)} images", *metric_tables(metrics))
+
+
+def predict(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")],
+    images: Annotated[
+        list[Path], typer.Argument(metavar="IMAGE...", help="Image files, or folders of them.")
+    ],
+    threshold: Annotated[float, typer.Option(min=0, max=1, help="The lowest score to report.")] = 0.3,
+    out: Annotated[Path | None, typer.Option(help="A folder for drawn images and results.json.")] = None,
+    device: Device = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find objects in images."""
+    from composer.cli.predicting import predict_files
+
+    predict_files(model, images, threshold, out, device, as_json)
+
+
+def import_weights(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A torchvision state dict.")],
+    out: Annotated[Path, typer.Option("--out", "-o", help="The model file to write.")],
+    names: Annotated[Path | None, typer.Option(help="A text file with one class name a line.")] = None,
+    overrides: Overrides = None,
+) -> None:
+    """Convert another tool's weights into a model file."""
+    from composer.importers import import_model
+
+    model = import_model(file, names, overrides or ())
+    model.save(out)
+    show(f"wrote {out}: {model.checked.blueprint.name} with {len(model.classes)} classes")

@@ -1,0 +1,35 @@
+"""The options that several commands share, and how a command prints its result."""
+
+import json
+from typing import Annotated, Any
+
+import typer
+
+BlueprintArgument = Annotated[
+    str, typer.Argument(metavar="BLUEPRINT", help="A YAML file, or a shipped name such as small/fcos.")
+]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="NAME=VALUE", help="Change a param or a setting: width=128, match.positive=0.6."
+    ),
+]
+Data = Annotated[str, typer.Option(metavar="D", help="A COCO, VOC or YOLO dataset, or `shapes`.")]
+Device = Annotated[str | None, typer.Option(help="cpu, cuda or cuda:1. Left out, the best one present.")]
+Classes = Annotated[int | None, typer.Option(help="The number of classes. Left out, the blueprint's, or 80.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document, and all else to stderr.")]
+
+
+def print_json(document: Any) -> None:
+    print(json.dumps(document, indent=2, default=str))
+
+
+def show(*renderables: Any) -> None:
+    """A command's result. Users' text in it is never read as markup."""
+    from rich.console import Console
+
+    console = Console(markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = 1000  # a file or a pipe has no edge to fold a table at
+    for renderable in renderables:
+        console.print(renderable, soft_wrap=isinstance(renderable, str))

@@ -1,0 +1,55 @@
+"""`compose train`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import composer
+from composer.cli.options import AsJson, BlueprintArgument, Data, Device, Overrides, print_json, show
+
+
+def train(
+    blueprint: BlueprintArgument,
+    data: Data,
+    out: Annotated[
+        Path | None, typer.Option(help="The run's folder. Left out, a new one under runs/.")
+    ] = None,
+    epochs: Annotated[
+        int | None, typer.Option(min=1, help="Exactly this many; the schedule follows.")
+    ] = None,
+    batch: Annotated[int | None, typer.Option(min=1, help="Images in a step; the rate follows.")] = None,
+    size: Annotated[int | None, typer.Option(min=64, max=8192, help="The long side, in pixels.")] = None,
+    seed: Annotated[
+        int, typer.Option(min=0, help="Decides the first weights, the order and the augmentation.")
+    ] = 0,
+    weights: Annotated[Path | None, typer.Option(help="A model file to start from.")] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Continue the run in the folder.")] = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Discard the run in the folder.")] = False,
+    overrides: Overrides = None,
+    device: Device = None,
+    workers: Annotated[int | None, typer.Option(min=0, help="Processes that load images.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Train a blueprint. Writes best.safetensors and last.safetensors."""
+    trained = composer.train(
+        blueprint,
+        data,
+        out,
+        epochs=epochs,
+        batch=batch,
+        size=size,
+        seed=seed,
+        weights=weights,
+        resume=resume,
+        overwrite=overwrite,
+        overrides=overrides or (),
+        device=device,
+        workers=workers,
+    )
+    if as_json:
+        print_json(asdict(trained))
+    else:
+        scored = "" if trained.ap is None else f", val AP {trained.ap:.3f}, AP50 {trained.ap50:.3f}"
+        show(f"{trained.best}: epoch {trained.best_epoch}{scored}; trained in {trained.train_seconds:.0f} s")

@@ -1,0 +1,96 @@
+"""Augmentations that a recipe can name. Each draws only from the generator that it is given."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Annotated, Literal, Self
+
+import torch
+from numpy.random import Generator
+from pydantic import Field, model_validator
+from torchvision.transforms.v2 import functional as transforms
+
+from composer.data.fitting import Sample
+from ops.boxes import area, clip
+from ops.node import Fraction, Mismatch, OpSettings
+
+
+class Flip(OpSettings):
+    """Mirrors the image."""
+
+    op: Literal["flip"]
+    axis: Literal["horizontal", "vertical"] = "horizontal"
+    """`horizontal` swaps left and right."""
+    probability: Fraction = 0.5
+    """How often."""
+
+    def apply(self, sample: Sample, random: Generator) -> Sample:
+        if random.random() >= self.probability:
+            return sample
+        dimension, columns = (2, [0, 2]) if self.axis == "horizontal" else (1, [1, 3])
+        boxes = sample.boxes.clone()
+        boxes[:, columns] = sample.pixels.shape[dimension] - sample.boxes[:, columns[::-1]]
+        return replace(sample, pixels=sample.pixels.flip(dimension), boxes=boxes)
+
+
+class ColorJitter(OpSettings):
+    """Changes the colours by random factors."""
+
+    op: Literal["color_jitter"]
+    brightness: Fraction = 0.2
+    """The factor is within this of 1."""
+    contrast: Fraction = 0.2
+    """The factor is within this of 1."""
+    saturation: Fraction = 0.2
+    """The factor is within this of 1."""
+    hue: float = Field(default=0.0, ge=0, le=0.5)
+    """The most that hues turn, as a share of the colour circle."""
+
+    def apply(self, sample: Sample, random: Generator) -> Sample:
+        pixels = sample.pixels.to(torch.uint8)
+        for adjust, neutral, reach in (
+            (transforms.adjust_brightness, 1, self.brightness),
+            (transforms.adjust_contrast, 1, self.contrast),
+            (transforms.adjust_saturation, 1, self.saturation),
+            (transforms.adjust_hue, 0, self.hue),
+        ):
+            if reach:
+                pixels = adjust(pixels, neutral + random.uniform(-reach, reach))
+        return replace(sample, pixels=pixels)
+
+
+class Zoom(OpSettings):
+    """Scales the image by a random factor. An enlarged image is cropped back to its size, anywhere."""
+
+    op: Literal["zoom"]
+    least: float = Field(default=0.8, ge=0.1, le=4)
+    """The smallest factor."""
+    most: float = Field(default=1.25, ge=0.1, le=4)
+    """The largest factor."""
+    min_visible: Fraction = 0.25
+    """An object with less of its box left in the crop is neither a positive nor a penalty."""
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.least > self.most:
+            raise Mismatch("a zoom's `least` is above its `most`", at="augment", fix="swap them")
+        return self
+
+    def apply(self, sample: Sample, random: Generator) -> Sample:
+        factor = self.least * (self.most / self.least) ** random.random()
+        height, width = sample.size
+        zoomed = sample.resized((max(1, round(height * factor)), max(1, round(width * factor))))
+        if factor <= 1:
+            return zoomed
+        top, left = (
+            int(random.integers(big - side + 1)) for big, side in zip(zoomed.size, sample.size, strict=True)
+        )
+        shifted = zoomed.boxes - torch.tensor([left, top, left, top])
+        boxes = clip(shifted[None], torch.tensor([sample.size]))[0]
+        ignored = sample.ignored | (area(boxes) < self.min_visible * area(shifted))
+        return Sample(
+            zoomed.pixels[:, top : top + height, left : left + width], boxes, sample.labels, ignored
+        )
+
+
+Augmentation = Annotated[Flip | ColorJitter | Zoom, Field(discriminator="op")]

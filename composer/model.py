@@ -1,0 +1,110 @@
+"""A detector as users hold it: a network that takes images and targets as they come."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor
+
+from composer.blueprint import dump_blueprint
+from composer.checker import MODES, Checked, Edge, Mode
+from composer.checker.resolved import resolved_document
+from composer.compiler.network import Network
+from composer.compiler.optimize import PredictionCopy
+from composer.data.fitting import Sample, pad_images, pad_truth
+from composer.errors import UserError, suggest
+from composer.found import Found
+from composer.model_file import ModelFile, write_model_file
+from composer.prediction import predict_samples
+from composer.samples import ImageSource, Target, as_sample, labelled_samples
+from ops.types import DetectionsType
+from ops.values import Truth
+
+
+class Model(Network):
+    """An image is a path, a PIL image, or a [3, H, W] tensor: uint8, or float from 0 to 1."""
+
+    def __init__(
+        self, checked: Checked, classes: Sequence[str], category_ids: Sequence[int | str] | None = None
+    ) -> None:
+        if not all(isinstance(name, str) for name in classes) or len(set(classes)) != len(classes):
+            raise UserError("class names must be text, and differ from each other")
+        super().__init__(checked)
+        self.classes = tuple(classes)
+        self.category_ids = tuple(category_ids or range(len(classes)))
+        self._fast = PredictionCopy()
+
+    def losses(self, images: Sequence[ImageSource] | Tensor, targets: Sequence[Target]) -> dict[str, Tensor]:
+        """Each loss times its weight. A target has `boxes` (xyxy pixels), `labels` and maybe `iscrowd`."""
+        self._fast.forget()
+        return self.batch_losses(*self._batch(labelled_samples(images, targets, len(self.classes))))
+
+    def predict(self, images: ImageSource | Iterable[ImageSource], threshold: float = 0.0) -> list[Found]:
+        """One `Found` for each image, with what scores at least `threshold`."""
+        return list(self.stream(images, threshold))
+
+    def stream(self, images: ImageSource | Iterable[ImageSource], threshold: float = 0.0) -> Iterator[Found]:
+        """`predict` for more images than fit in memory."""
+        return predict_samples(self.optimized(), map(as_sample, _listed(images)), threshold)
+
+    def optimized(self) -> Network:
+        """The fixed-shape module that prediction runs, for the weights as they are now."""
+        return self._fast.of(self)
+
+    def read(
+        self, edge: str, images: ImageSource | Iterable[ImageSource], targets: Sequence[Target] | None = None
+    ) -> Any:
+        """The value of `node` or `node.port`: in the training graph if there are targets, else in prediction.
+
+        Boxes in it are in the pixels of the scaled input.
+        """
+        listed = list(_listed(images))
+        if targets is None:
+            mode, found = self._find(edge, ("predict", "train"))
+            samples = [as_sample(image) for image in listed]
+            if self.needs_truth(mode, found):
+                raise UserError(f"`{edge}` depends on the truth, so `read` needs targets for it")
+        else:
+            mode, found = self._find(edge, MODES)
+            samples = labelled_samples(listed, targets, len(self.classes))
+        return self.run_edges(mode, {edge: found}, *self._batch(samples))[edge]
+
+    def save(self, path: str | Path) -> None:
+        """Writes a model file, which `composer.load` opens alone."""
+        write_model_file(
+            ModelFile(Path(path), self.blueprint, self.classes, self.category_ids, self.weights())
+        )
+
+    @property
+    def blueprint(self) -> str:
+        """The resolved blueprint, as YAML."""
+        return dump_blueprint(resolved_document(self.checked))
+
+    @property
+    def max_detections(self) -> int:
+        graph = self.checked.graphs["predict"]
+        detections = graph.types[graph.results["detections"]]
+        assert isinstance(detections, DetectionsType)
+        return detections.limit
+
+    def _batch(self, samples: list[Sample]) -> tuple[Tensor, Tensor, Truth]:
+        fitted = [sample.fitted(self.checked.input) for sample in samples]
+        pixels, sizes = pad_images(fitted, self.checked.input)
+        return pixels.to(self.device), sizes.to(self.device), pad_truth(fitted).to(self.device)
+
+    def _find(self, name: str, modes: Sequence[Mode]) -> tuple[Mode, Edge]:
+        node, _, port = name.partition(".")
+        edges = [(mode, edge) for mode in modes for edge in self.checked.graphs[mode].edges()]
+        for mode, edge in edges:
+            if edge.node == node and port in ("", edge.port):
+                return mode, edge
+        known = [written for _, edge in edges for written in (edge.node, f"{edge.node}.{edge.port}")]
+        raise UserError(f"the model has no edge `{name}`; {suggest(name, known)}")
+
+
+def _listed(images: ImageSource | Iterable[ImageSource]) -> Iterable[ImageSource]:
+    if isinstance(images, Tensor):
+        return images.unbind() if images.ndim == 4 else [images]
+    return [images] if isinstance(images, str) or not isinstance(images, Iterable) else images

@@ -1,0 +1,68 @@
+"""Turns what callers pass, images and torchvision's target dicts, into samples."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+from composer.data.fitting import Sample
+from composer.data.images import read_image
+from composer.errors import UserError
+
+ImageSource = str | Path | Image.Image | Tensor
+Target = Mapping[str, Tensor]
+
+
+def as_sample(image: ImageSource) -> Sample:
+    """A float tensor runs from 0 to 1, as in torchvision."""
+    if not (isinstance(image, Tensor) and image.is_floating_point()):
+        return Sample.unlabelled(read_image(image).as_subclass(Tensor))
+    if image.ndim != 3 or len(image) not in (1, 3) or not image.numel():
+        raise UserError(f"an image tensor must have shape [3, height, width], not {list(image.shape)}")
+    # On an accelerator the look would be a read from the device.
+    if image.is_cpu and not -0.25 <= image.min() <= image.max() <= 1.25:
+        raise UserError(
+            f"a float image must run from 0 to 1, but this one runs from {image.min():g} to {image.max():g}; "
+            "the model normalises its input itself"
+        )
+    return Sample.unlabelled(image.as_subclass(Tensor).float().expand(3, -1, -1) * 255)
+
+
+def labelled_samples(
+    images: Sequence[ImageSource] | Tensor, targets: Sequence[Target], classes: int
+) -> list[Sample]:
+    if len(images) != len(targets) or not len(images):
+        raise UserError(
+            f"got {len(images)} images and {len(targets)} targets; give one target for each image"
+        )
+    pairs = enumerate(zip(images, targets, strict=True))
+    return [_labelled(as_sample(image), target, classes, f"targets[{at}]") for at, (image, target) in pairs]
+
+
+def _labelled(sample: Sample, target: Target, classes: int, place: str) -> Sample:
+    if "boxes" not in target or "labels" not in target:
+        raise UserError(f"{place} needs `boxes` and `labels`")
+    boxes = torch.as_tensor(target["boxes"]).as_subclass(Tensor).float()
+    labels = torch.as_tensor(target["labels"], device=boxes.device).long()
+    boxes = boxes if boxes.numel() else boxes.reshape(0, 4)
+    if labels.ndim != 1 or boxes.shape != (len(labels), 4):
+        raise UserError(
+            f"{place} needs `boxes` [n, 4] and `labels` [n], not {list(boxes.shape)} and {list(labels.shape)}"
+        )
+    if getattr(getattr(target["boxes"], "format", None), "name", "XYXY") != "XYXY":
+        raise UserError(f"{place}: `boxes` must be in XYXY format")
+    if boxes.is_cpu and len(labels):
+        if not 0 <= labels.min() <= labels.max() < classes:
+            raise UserError(
+                f"{place} has labels from {labels.min()} to {labels.max()}, but the model's run from 0 to "
+                f"{classes - 1}; no label is kept for the background"
+            )
+        if not (boxes.isfinite().all() and (boxes[:, 2:] >= boxes[:, :2]).all()):
+            raise UserError(f"{place}: `boxes` must be finite (x1, y1, x2, y2) with x1 <= x2 and y1 <= y2")
+    ignored = torch.as_tensor(target.get("iscrowd", torch.zeros_like(labels)), device=boxes.device).bool()
+    if ignored.shape != labels.shape:
+        raise UserError(f"{place} has {len(labels)} labels, but `iscrowd` is {list(ignored.shape)}")
+    return replace(sample, boxes=boxes, labels=labels, ignored=ignored)

@@ -1,0 +1,50 @@
+"""Feeds a run's batches to its device."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch.utils.data import DataLoader, Dataset
+
+from composer.data.batches import Batch, Batches
+from composer.errors import UserError
+
+_MOST_WORKERS = 8
+
+
+@dataclass
+class _Steps(Dataset[Batch | UserError]):
+    batches: Batches
+
+    def __getitem__(self, step: int) -> Batch | UserError:
+        try:
+            return self.batches[step]
+        except UserError as error:  # raised in a worker, it would come back wrapped in a traceback
+            return error
+
+
+def _as_it_is(loaded: Any) -> Any:
+    return loaded
+
+
+def load_batches(
+    batches: Batches, steps: range, device: torch.device, workers: int | None
+) -> Iterator[Batch]:
+    if workers is None:
+        # On a CPU the model already uses every core.
+        workers = 0 if device.type == "cpu" else min(_MOST_WORKERS, (os.cpu_count() or 1) - 1)
+    loader = DataLoader(
+        _Steps(batches),
+        batch_size=None,
+        sampler=steps,
+        num_workers=workers,
+        collate_fn=_as_it_is,
+        pin_memory=device.type == "cuda",
+    )
+    for batch in loader:
+        if isinstance(batch, UserError):
+            raise batch
+        pixels, sizes = (part.to(device, non_blocking=True) for part in (batch.pixels, batch.sizes))
+        yield Batch(pixels, sizes, batch.truth.to(device), batch.names)

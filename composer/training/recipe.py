@@ -1,0 +1,59 @@
+"""The blueprint's `train`: optimiser, schedule and augmentation."""
+
+import math
+from typing import Literal
+
+from pydantic import Field
+
+from composer.data.augment import Augmentation
+from ops.node import Fraction, OpSettings, Positive
+
+
+class Recipe(OpSettings):
+    epochs: int = Field(default=12, ge=1, le=100_000)
+    """Passes over the training split."""
+    min_steps: int = Field(default=0, ge=0)
+    """A small dataset gets more epochs, until the run has this many steps. `--epochs` turns this off."""
+    batch: int = Field(default=16, ge=1, le=4096)
+    """Images in a step."""
+    optimizer: Literal["adamw", "sgd"] = "adamw"
+    """AdamW, or SGD with momentum."""
+    lr: Positive = 1e-3
+    """The peak rate for a batch of `lr_batch`."""
+    lr_batch: int = Field(default=16, ge=1)
+    """For another batch the rate is scaled: in proportion with SGD, by the square root with AdamW."""
+    momentum: float = Field(default=0.9, ge=0, lt=1)
+    """SGD's momentum, or AdamW's first beta."""
+    weight_decay: float = Field(default=1e-4, ge=0)
+    """On kernels only: biases and norms do not decay."""
+    clip_norm: Positive = 10.0
+    """Gradients are scaled down to this total norm."""
+    warmup: Fraction = 0.05
+    """The share of the run over which the rate rises from nothing."""
+    schedule: Literal["cosine", "steps", "constant"] = "cosine"
+    """How the rate falls: along half a cosine to nothing, to a tenth at each of `drops`, or not at all."""
+    drops: list[Fraction] = Field(default=[0.67, 0.89])
+    """With `steps`: where in the run the rate drops."""
+    ema: Fraction = 0.02
+    """Saved weights are a moving average over about this share of the run; 0 for none."""
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    """`auto` is bfloat16 on a GPU that has it, else float32."""
+    validations: int = Field(default=12, ge=1)
+    """The most times that a run is validated, at evenly spread ends of epochs."""
+    augment: list[Augmentation] = Field(default=[])
+    """Applied in order, after the image is scaled."""
+
+    def epochs_for(self, steps_per_epoch: int) -> int:
+        return max(self.epochs, math.ceil(self.min_steps / steps_per_epoch))
+
+    def rate(self, step: int, steps: int, batch: int) -> float:
+        """The learning rate of step `step`, from 0, in a run of `steps`."""
+        peak = self.lr * (batch / self.lr_batch) ** (1 if self.optimizer == "sgd" else 0.5)
+        rising = self.warmup * steps
+        if step + 1 < rising:
+            return peak * (step + 1) / rising
+        if self.schedule == "cosine":
+            return peak * (1 + math.cos(math.pi * max(0, step - rising) / max(1, steps - rising))) / 2
+        if self.schedule == "steps":
+            return peak * 0.1 ** sum(step >= drop * steps for drop in self.drops)
+        return peak

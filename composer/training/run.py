@@ -1,0 +1,112 @@
+"""Sets up a training run from a blueprint and a dataset."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from composer import checker
+from composer.api import check
+from composer.data import Dataset, open_dataset, pick_split
+from composer.data.batches import Batches
+from composer.devices import pick_device
+from composer.errors import UserError
+from composer.model import Model
+from composer.model_file import read_model_file
+from composer.training.classes import category_ids, model_labels
+from composer.training.display import Display
+from composer.training.folder import choose_folder
+from composer.training.identity import require_same_run, run_identity
+from composer.training.learner import Learner
+from composer.training.loop import Loop
+from composer.transfer import initialize
+
+_log = logging.getLogger("composer")
+
+
+@dataclass(frozen=True)
+class Trained:
+    ap: float | None  # of `best` on the validation split; None if that has no objects
+    ap50: float | None
+    best_epoch: int
+    epochs: int
+    train_seconds: float  # loading, steps, validation and saving, over all sittings
+    best: Path
+    last: Path
+
+
+def train(
+    blueprint: str | Path,
+    data: str | Path | Dataset,
+    out: str | Path | None = None,
+    *,
+    epochs: int | None = None,
+    batch: int | None = None,
+    size: int | None = None,
+    seed: int = 0,
+    weights: str | Path | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+    overrides: Sequence[str] = (),
+    device: str | torch.device | None = None,
+    workers: int | None = None,
+    quiet: bool = False,
+) -> Trained:
+    """`compose train` as a function; the arguments are its options."""
+    if not 0 <= seed < 2**63:
+        raise UserError(f"the seed must be a whole number from 0 to 2**63 - 1, not {seed}")
+    checked = check(blueprint, overrides=[*overrides, *option_overrides(epochs, batch, size)])
+    chosen_device = pick_device(device)
+    folder = choose_folder(out, checked.blueprint.name, resume, overwrite)
+    dataset = data if isinstance(data, Dataset) else open_dataset(data)
+    for note in dataset.notes:
+        _log.warning("%s", note)
+    training, validation = pick_split(dataset, "train"), pick_split(dataset, "val")
+    classes = checked.blueprint.classes or dataset.classes
+    labels = model_labels(classes, dataset, training)
+
+    torch.manual_seed(seed)
+    model = Model(checker.check(checked.blueprint, len(classes)), classes, category_ids(classes, training))
+    identity = run_identity(model, training, validation, seed)
+    checkpoint = folder.read_checkpoint() if resume and folder.checkpoint.exists() else None
+    if checkpoint is None:
+        initialize(model, None if weights is None else read_model_file(weights), pretrained=True)
+    else:
+        require_same_run(checkpoint["identity"], identity, str(folder.path))
+
+    recipe = checked.recipe
+    batches = Batches(
+        training, labels, model.checked.input, recipe.augment, min(recipe.batch, len(training)), seed
+    )
+    epochs = recipe.epochs_for(batches.steps_per_epoch)
+    learner = Learner(model.to(chosen_device), epochs * batches.steps_per_epoch, batches.batch)
+    loop = Loop(learner, batches, dataset, folder, identity)
+    if checkpoint is None:
+        folder.start_afresh()
+        loop.checkpoint(0.0)  # from here on the run can resume, whenever it dies
+    else:
+        loop.restore(checkpoint)
+    del checkpoint
+
+    with Display(learner.step, learner.steps, batches.steps_per_epoch, batches.batch, quiet) as display:
+        display.line(
+            f"{checked.blueprint.name}: {len(classes)} classes, {len(training)} images, {epochs} epochs of "
+            f"{batches.steps_per_epoch} steps, batch {batches.batch}, on {chosen_device} in "
+            f"{'bfloat16' if learner.bfloat16 else 'float32'}, into {folder.path}"
+            + (f", from step {learner.step}" if resume else "")
+        )
+        loop.run(display, workers)
+    assert loop.best is not None
+    best = loop.best
+    return Trained(best["ap"], best["ap50"], best["epoch"], epochs, loop.seconds, folder.best, folder.last)
+
+
+def option_overrides(epochs: int | None, batch: int | None, size: int | None) -> list[str]:
+    """The options that stand for `--set`."""
+    return [
+        *([] if epochs is None else [f"train.epochs={epochs}", "train.min_steps=0"]),
+        *([] if batch is None else [f"train.batch={batch}"]),
+        *([] if size is None else [f"input.long_side={size}", "input.short_side=null"]),
+    ]

@@ -1,0 +1,53 @@
+"""Gives a new model its first weights: from another model where they fit, else the published ones."""
+
+import logging
+
+from composer.errors import UserError
+from composer.model import Model
+from composer.model_file import ModelFile
+from ops.backbones import DownloadError
+from ops.types import ScoresType
+
+_log = logging.getLogger("composer")
+
+
+def initialize(model: Model, start: ModelFile | None, pretrained: bool) -> None:
+    loaded = set() if start is None else _transfer(model, start)
+    try:
+        for path in model.nodes:
+            if pretrained and path not in loaded:
+                model.nodes[path].load_pretrained()
+    except DownloadError as error:
+        raise UserError(
+            f"{error}\nWithout a network, start from a model file with --weights, "
+            "or from random weights with `pretrained: false` on the backbone."
+        ) from error
+
+
+def _transfer(model: Model, start: ModelFile) -> set[str]:
+    """Loads each node whole or not at all, and returns the paths of those that it loaded."""
+    loaded, reset = set(), {}
+    for path, node in model.checked.nodes().items():
+        if node.owner != path or not node.weights.shapes:
+            continue
+        offered = {name: start.weights.get(f"{path}.{name}") for name in node.weights.shapes}
+        by_class = any(isinstance(kind, ScoresType) and kind.classes for kind in node.outputs.values())
+        if all(tensor is None for tensor in offered.values()):
+            reset[path] = "not in the file"
+        elif by_class and start.classes != model.classes:
+            reset[path] = "other classes"
+        elif any(
+            tensor is None or tensor.shape != node.weights.shapes[name] for name, tensor in offered.items()
+        ):
+            reset[path] = "other shapes"
+        else:
+            model.nodes[path].load_state_dict(offered)
+            loaded.add(path)
+    if not loaded:
+        raise UserError(
+            f"{start.path}: none of its nodes has the name and the shapes of one in this blueprint"
+        )
+    if reset:
+        listed = ", ".join(f"{path} ({reason})" for path, reason in reset.items())
+        _log.warning("%s: loaded %d nodes; these start afresh: %s", start.path, len(loaded), listed)
+    return loaded

@@ -1,0 +1,23 @@
+"""Writes files so that a crash or a full disk leaves the earlier version whole."""
+
+import contextlib
+import os
+from pathlib import Path
+
+from composer.errors import UserError
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    partial = path.parent / f".{path.name}.partial"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise UserError(f"{path}: cannot write the file: {error.strerror}") from error
+    finally:
+        with contextlib.suppress(OSError):
+            partial.unlink()
