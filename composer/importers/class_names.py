@@ -1,0 +1,36 @@
+"""Names for the classes of a state dict, which has none of its own."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from torchvision.models.detection import RetinaNet_ResNet50_FPN_Weights
+
+from composer.errors import UserError
+
+_COCO_CATEGORIES = RetinaNet_ResNet50_FPN_Weights.COCO_V1.meta["categories"]
+
+
+def read_names(file: Path) -> list[str]:
+    try:
+        lines = [line.strip() for line in file.read_text(encoding="utf-8-sig").rstrip().splitlines()]
+    except OSError as error:
+        raise UserError(f"{file}: cannot be read ({error.strerror})") from error
+    except UnicodeDecodeError as error:
+        raise UserError(f"{file}: not UTF-8 text with one class name a line") from error
+    if "" in lines:  # skipping it would shift every label after it
+        raise UserError(f"{file}:{lines.index('') + 1}: this line is empty; give each class a name")
+    return lines
+
+
+def class_names(count: int, given: Sequence[str] | None) -> list[str]:
+    if given is None:
+        given = _COCO_CATEGORIES if count == len(_COCO_CATEGORIES) else [str(label) for label in range(count)]
+    if len(given) != count:
+        hint = "; torchvision counts the background, so put a name for it first"
+        raise UserError(
+            f"the weights have {count} classes, but there are {len(given)} names"
+            + (hint if len(given) == count - 1 else "")
+        )
+    uses = Counter(given)  # COCO's unused ids are all called `N/A`
+    return [name if uses[name] == 1 else f"{name} {label}" for label, name in enumerate(given)]
