@@ -1,0 +1,5 @@
+"""A checked blueprint as a picture."""
+
+from composer.diagram.render import draw_diagram
+
+__all__ = ["draw_diagram"]
