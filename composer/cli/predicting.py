@@ -1,0 +1,147 @@
+"""What `compose predict` does: image files in; counts, drawn images and COCO results out."""
+
+import io
+import itertools
+import json
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import typer
+from PIL import Image
+from torch import Tensor
+
+import composer
+from composer.cli.options import print_json
+from composer.data import image_files, read_image
+from composer.drawing import draw_detections
+from composer.errors import UserError
+from composer.evaluation import coco_results
+from composer.found import Found
+from composer.writing import write_atomically
+
+RESULTS_NAME = "results.json"
+_JPEG_SUFFIXES = (".jpg", ".jpeg")
+_HELD_PIXELS = 2**26  # of originals that wait to be drawn on: 200 MB
+
+
+def predict_files(
+    model: Path, images: list[Path], threshold: float, out: Path | None, device: str | None, as_json: bool
+) -> None:
+    files = image_files(images)
+    names = _distinct_names(files)
+    if out is not None:
+        _refuse_overwriting(files, [out / RESULTS_NAME, *(_drawn_path(out, *pair) for pair in names.items())])
+    detector = composer.load(model, device)
+    rows: list[dict[str, Any]] = []
+    results: list[dict[str, Any]] = []
+    done = 0
+    report = sys.stderr if as_json else sys.stdout
+    for group in _decoded_groups(files):
+        for (file, pixels), found in zip(
+            group.items(), detector.stream(group.values(), threshold), strict=True
+        ):
+            done += 1
+            print(f"{file}: {_counts(found, detector.classes, threshold)}", file=report)
+            if as_json:
+                rows += _rows(file, found, detector.classes)
+            if out is not None:
+                drawn = _drawn_path(out, file, names[file])
+                _save(draw_detections(pixels, found, detector.classes), drawn)
+                results += coco_results(found, _image_id(names[file]), detector.category_ids)
+                if names[file] != file.stem:
+                    print(f"note: another image has the name of {file}, so it is {drawn}", file=sys.stderr)
+    if out is not None and done:
+        write_atomically(out / RESULTS_NAME, json.dumps(results, separators=(",", ":")).encode())
+        print(f"wrote {done:,} image{'' if done == 1 else 's'} and {RESULTS_NAME} to {out}", file=report)
+    if as_json:
+        print_json(rows)
+    if done < len(files):
+        raise typer.Exit(1)
+
+
+def _decoded_groups(files: Iterable[Path]) -> Iterator[dict[Path, Tensor]]:
+    """The readable images, a bounded amount at a time: a model reads ahead by their scaled size alone."""
+    group: dict[Path, Tensor] = {}
+    held = 0
+    for file in files:
+        try:
+            group[file] = read_image(file)
+        except UserError as error:
+            print(f"error: {error}", file=sys.stderr)
+            continue
+        held += group[file][0].numel()
+        if held >= _HELD_PIXELS:
+            yield group
+            group, held = {}, 0
+    if group:
+        yield group
+
+
+def _distinct_names(files: Sequence[Path]) -> dict[Path, str]:
+    """Each file's stem; `stem-2`, `stem-3` and so on where an earlier file has that name or id."""
+
+    def key(name: str) -> int | str:
+        return _image_id(name.casefold())  # some file systems ignore case
+
+    stems = {key(file.stem) for file in files}
+    numbers: dict[int | str, Iterator[int]] = {}
+    names = {}
+    for file in files:
+        if key(file.stem) in numbers:
+            numbered = (f"{file.stem}-{number}" for number in numbers[key(file.stem)])
+            names[file] = next(name for name in numbered if key(name) not in stems)
+        else:
+            names[file], numbers[key(file.stem)] = file.stem, itertools.count(2)
+    return names
+
+
+def _image_id(name: str) -> int | str:
+    return int(name) if name.isascii() and name.isdigit() else name
+
+
+def _drawn_path(out: Path, file: Path, name: str) -> Path:
+    return out / (name + (file.suffix if file.suffix.lower() in _JPEG_SUFFIXES else ".png"))
+
+
+def _refuse_overwriting(inputs: Iterable[Path], outputs: Iterable[Path]) -> None:
+    by_identity = {_identity(file): file for file in inputs}
+    for output in outputs:
+        if (identity := _identity(output)) and identity in by_identity:
+            raise UserError(f"--out would overwrite the input {by_identity[identity]}; choose another folder")
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    """Equal for all paths to one file, through links too."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
+
+
+def _save(picture: Image.Image, path: Path) -> None:
+    encoded = io.BytesIO()
+    if path.suffix == ".png":
+        picture.save(encoded, "PNG", compress_level=3)
+    else:
+        picture.save(encoded, "JPEG", quality=92, subsampling=0)  # halved chroma smears thin coloured lines
+    write_atomically(path, encoded.getvalue())
+
+
+def _counts(found: Found, classes: Sequence[str], threshold: float) -> str:
+    counts = Counter(found.labels.tolist()).most_common()
+    return (
+        ", ".join(f"{count} {classes[label]}" for label, count in counts)
+        or f"nothing at threshold {threshold:g}"
+    )
+
+
+def _rows(file: Path, found: Found, classes: Sequence[str]) -> list[dict[str, Any]]:
+    columns = found.labels.tolist(), found.scores.tolist(), found.boxes.tolist()
+    return [
+        {"image": str(file), "label": classes[label], "score": score, "box": box}
+        for label, score, box in zip(*columns, strict=True)
+    ]

@@ -1,0 +1,112 @@
+"""Draws detections on their image."""
+
+import colorsys
+import functools
+import math
+from collections.abc import Sequence
+
+from PIL import Image, ImageDraw, ImageFont
+from torch import Tensor
+
+from composer.found import Found
+
+Colour = tuple[int, int, int]
+_Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
+_Rectangle = tuple[int, int, int, int]  # the last row and column are inside it
+
+SMALLEST_LONG_SIDE = 400
+_SMALLEST_FONT = 12
+_GOLDEN_TURN = (math.sqrt(5) - 1) / 2
+# Pillow's own font has little beyond ASCII. These are tried for other names, where a system has them.
+_WIDER_FONTS = ("DejaVuSans.ttf", "NotoSansCJK-Regular.ttc", "Arial Unicode.ttf", "arial.ttf", "msyh.ttc")
+
+
+def draw_detections(pixels: Tensor, found: Found, classes: Sequence[str]) -> Image.Image:
+    """`pixels` is [3, H, W] uint8. An image too small to carry text is enlarged by a whole factor."""
+    picture = Image.fromarray(pixels.permute(1, 2, 0).contiguous().cpu().numpy())
+    zoom = math.ceil(SMALLEST_LONG_SIDE / max(picture.size))
+    picture = picture.resize((picture.width * zoom, picture.height * zoom), Image.Resampling.NEAREST)
+    canvas, side = ImageDraw.Draw(picture), math.sqrt(picture.width * picture.height)
+    stroke, font_size = max(2, round(side / 320)), max(_SMALLEST_FONT, round(side / 45))
+
+    boxes = [_pixels_of(box, picture.size) for box in (found.boxes * zoom).tolist()]
+    detections = list(zip(boxes, found.labels.tolist(), found.scores.tolist(), strict=True))
+    # The best go on top, and no outline crosses a label.
+    for box, label, _ in reversed(detections):
+        canvas.rectangle(box, outline=class_colour(label), width=stroke)
+    plates: list[_Rectangle] = []
+    captions = []
+    for box, label, score in detections:
+        name, font = _writable(classes[label], label, font_size)
+        text = _shortened(name, f" {score:.2f}", font, picture.width - font_size // 2)
+        size = math.ceil(font.getlength(text)) + font_size // 2, round(font_size * 1.3)
+        plates.append(_place(size, box, picture.size, plates))
+        captions.append((plates[-1], text, font, class_colour(label)))
+    for (left, top, right, bottom), text, font, colour in reversed(captions):
+        canvas.rectangle((left, top, right, bottom), fill=colour)
+        canvas.text(((left + right + 1) / 2, (top + bottom + 1) / 2), text, _ink_on(colour), font, "mm")
+    return picture
+
+
+def class_colour(label: int) -> Colour:
+    """Steps of the golden angle keep any run of classes far apart; shades part the hues that recur."""
+    saturation, value = ((0.9, 0.88), (0.95, 0.62), (0.55, 1.0))[label // 5 % 3]
+    red, green, blue = colorsys.hsv_to_rgb((0.6 + label * _GOLDEN_TURN) % 1, saturation, value)
+    return round(red * 255), round(green * 255), round(blue * 255)
+
+
+def _ink_on(colour: Colour) -> str:
+    red, green, blue = ((channel / 255) ** 2.2 for channel in colour)
+    return "black" if 0.2126 * red + 0.7152 * green + 0.0722 * blue > 0.22 else "white"
+
+
+def _pixels_of(box: list[float], picture: tuple[int, int]) -> _Rectangle:
+    left, top, right, bottom = (
+        min(max(round(at), 0), side - 1) for at, side in zip(box, picture * 2, strict=True)
+    )
+    return left, top, max(left, right), max(top, bottom)
+
+
+def _place(
+    size: tuple[int, int], box: _Rectangle, picture: tuple[int, int], taken: list[_Rectangle]
+) -> _Rectangle:
+    """A label's plate: at the box's top or bottom, inside the picture, and over as few others as can be."""
+    width, height = size
+    left = max(0, min(box[0], picture[0] - width))
+    tops = (box[1] - height, box[1], box[3] - height + 1, box[3] + 1)
+    inside = (max(0, min(top, picture[1] - height)) for top in tops)
+    plates = [(left, top, left + width - 1, top + height - 1) for top in inside]
+    return min(plates, key=lambda plate: sum(_overlap(plate, other) for other in taken))
+
+
+def _overlap(a: _Rectangle, b: _Rectangle) -> int:
+    return max(0, min(a[2], b[2]) - max(a[0], b[0]) + 1) * max(0, min(a[3], b[3]) - max(a[1], b[1]) + 1)
+
+
+def _shortened(name: str, score: str, font: _Font, room: int) -> str:
+    text = name + score
+    while name and font.getlength(text) > room:
+        name = name[:-1]
+        text = f"{name}...{score}"
+    return text
+
+
+@functools.lru_cache(maxsize=1024)
+def _writable(name: str, label: int, size: int) -> tuple[str, _Font]:
+    """The name with a font that has its letters; failing that, the class's number."""
+    name, own = " ".join(name.split()), ImageFont.load_default(size)
+    if _has_letters(own, name):
+        return name, own
+    for file in _WIDER_FONTS:
+        try:
+            font = ImageFont.truetype(file, size)
+        except OSError:
+            continue
+        if _has_letters(font, name):
+            return name, font
+    return f"class {label}", own
+
+
+def _has_letters(font: _Font, text: str) -> bool:
+    missing = bytes(font.getmask("\uffff"))  # not a character, so a font shows what it shows for any it lacks
+    return all(bytes(font.getmask(letter)) != missing for letter in set(text) - {" "})
