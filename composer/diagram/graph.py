@@ -1,7 +1,8 @@
 """Both modes of a checked blueprint as one Graphviz graph."""
 
 from collections import defaultdict
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 from pygraphviz import AGraph
 
@@ -13,8 +14,13 @@ from composer.diagram.labels import heading, line, node_label, stacked
 from composer.diagram.repeats import Repeats
 from ops.node import DEFAULT_OUTPUT
 
-_Reader = tuple[str, str]  # a node's id, and the text at the arrow's head
 _TRAINING_EDGE = {"style": "dashed", "color": style.TRAINING}
+
+
+class _Reader(NamedTuple):
+    id: str
+    name: str
+    port: str = ""  # only where the type does not tell
 
 
 class Diagram:
@@ -36,9 +42,7 @@ class Diagram:
             checked, {node.op.kind for node in nodes.values()}, shared=bool(self._lenders)
         )
         self.graph.node_attr.update(fontname=style.FONT, shape="box", margin="0.1,0.04", height=0.3)
-        self.graph.edge_attr.update(
-            fontname=style.FONT, fontsize=9, fontcolor=style.FAINT, color=style.LINE, arrowsize=0.6
-        )
+        self.graph.edge_attr.update(fontname=style.FONT, color=style.LINE, arrowsize=0.6)
         self._boxes = {"": self.graph}
 
         for path, node in nodes.items():
@@ -70,12 +74,13 @@ class Diagram:
                 for edge in edges:
                     # Beside other inputs the image gives only its size, and its edge would cross everything.
                     if edge.node != "image" or port != "image" or len(node.op.ports) == 1:
-                        self._read(edge, self._ids[path], port if _is_unclear(node, port) else "", mode)
+                        reader = _Reader(self._ids[path], path, port if _is_unclear(node, port) else "")
+                        self._read(edge, reader, mode)
 
     def _add_results(self) -> None:
         for at, (name, edge) in enumerate(self._checked.graphs["predict"].results.items()):
             self._add_terminal(f"output{at}", name, style.INK)
-            self._read(edge, f"output{at}", "", "predict")
+            self._read(edge, _Reader(f"output{at}", name), "predict")
         if losses := self._checked.graphs["train"].results:
             self._add_terminal("loss", "total loss", style.TRAINING)
         for at, (name, edge) in enumerate(losses.items()):
@@ -84,28 +89,26 @@ class Diagram:
             self.graph.add_edge(self._ids[edge.node], f"weight{at}", arrowhead="none", **_TRAINING_EDGE)
             self.graph.add_edge(f"weight{at}", "loss", **_TRAINING_EDGE)
 
-    def _read(self, edge: Edge, reader: str, port: str, mode: Mode) -> None:
-        self._readers[Edge(self._repeats.drawn_as(edge.node), edge.port)][reader, port].add(mode)
+    def _read(self, edge: Edge, reader: _Reader, mode: Mode) -> None:
+        self._readers[Edge(self._repeats.drawn_as(edge.node), edge.port)][reader].add(mode)
 
     def _add_edge(self, edge: Edge, readers: dict[_Reader, set[Mode]]) -> None:
         modes = set().union(*readers.values())
-        ports = {port for _, port in readers}
-        only_port = ports.pop() if len(ports) == 1 and edge.node not in SOURCES else ""
         fork = source = self._ids[edge.node]
         if edge.node in SOURCES:  # its name is its type
             self._add_terminal(source, edge.node, style.INK if "predict" in modes else style.TRAINING)
         else:
             fork = f"{source}_{edge.port}"
-            label = self._type_label(edge, modes, only_port)
+            label = self._type_label(edge, modes, readers)
             self._box_around(edge.node).add_node(fork, label=label, shape="plain")
             self.graph.add_edge(source, fork, arrowhead="none", weight=8, **_stroke(modes))
-        # Where training and prediction part ways, edges cross, and need height to be told apart.
-        ranks = 3 if len({"predict" in used_in for used_in in readers.values()}) > 1 else 1
-        for (reader, port), used_in in readers.items():
-            named = {"headlabel": port, "labeldistance": 2, "labelangle": -65} if port != only_port else {}
-            self.graph.add_edge(fork, reader, minlen=ranks, **named, **_stroke(used_in))
+        # The edges into losses cross one another, and need height to be told apart.
+        losses = self._checked.blueprint.losses
+        ranks = 3 if any(reader.name in losses for reader in readers) else 1
+        for reader, used_in in readers.items():
+            self.graph.add_edge(fork, reader.id, minlen=ranks, **_stroke(used_in))
 
-    def _type_label(self, edge: Edge, modes: set[Mode], into: str) -> str:
+    def _type_label(self, edge: Edge, modes: set[Mode], readers: Iterable[_Reader]) -> str:
         types = {
             mode: str(graph.types[edge]) for mode, graph in self._checked.graphs.items() if mode in modes
         }
@@ -114,9 +117,8 @@ class Diagram:
             rows = [f"{mode}: {kind}" for mode, kind in types.items()]
         if edge.port != DEFAULT_OUTPUT:
             rows = [f"{edge.port}: {row}" for row in rows]
-        return stacked(
-            [line(row, 9) for row in rows] + ([line(f"to port {into}", 9, style.FAINT)] if into else [])
-        )
+        ports = [f"to {reader.name}.{reader.port}" for reader in readers if reader.port]
+        return stacked([line(row, 9) for row in rows] + [line(port, 9, style.FAINT) for port in ports])
 
     def _add_terminal(self, name: str, text: str, fill: str) -> None:
         label = stacked([line(text, 13, "white", bold=True)])

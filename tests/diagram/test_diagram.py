@@ -93,7 +93,7 @@ def test_names_ports_that_the_type_leaves_open(drawn):
     svg = drawn(
         "down: {op: conv, in: stem, stride: 2}", "last: {op: fpn_level, in: {lateral: stem, above: down}}"
     )
-    assert texts(node(svg, "map 8 /16")) == ["map 8 /16", "to port above"]
+    assert texts(node(svg, "map 8 /16")) == ["map 8 /16", "to last.above"]
 
 
 def test_parts_are_boxes_and_shared_weights_are_marked(drawn):
