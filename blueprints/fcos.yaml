@@ -39,7 +39,6 @@ outputs: {detections: kept}
 input: {short_side: 800, long_side: 1333}
 
 train:
-  epochs: 12
   min_steps: 1000
   batch: 16
   optimizer: sgd

@@ -11,6 +11,7 @@ from composer.cli.options import AsJson, Data, Device, Overrides, print_json, sh
 from composer.errors import UserError
 
 _COCO_CAP = 100
+_THRESHOLD = 0.3
 
 
 def evaluate(
@@ -19,6 +20,9 @@ def evaluate(
     results: Annotated[Path | None, typer.Option(help="A COCO results file, in place of a model.")] = None,
     split: Annotated[str, typer.Option(help="The split to score on.")] = "val",
     save_results: Annotated[Path | None, typer.Option(help="Write the detections as COCO results.")] = None,
+    draw: Annotated[
+        Path | None, typer.Option(help="A folder for the first images, with their detections.")
+    ] = None,
     max_detections: Annotated[
         int | None, typer.Option(min=1, help="The cap for one image. Left out, the model's, or 100.")
     ] = None,
@@ -31,6 +35,8 @@ def evaluate(
 
     if (model is None) == (results is None):
         raise UserError("give either a MODEL or --results")
+    if draw is not None and model is None:
+        raise UserError("--draw needs a MODEL")
     dataset = open_annotations(data) if model is None else open_dataset(data)
     for note in dataset.notes:
         logging.getLogger("composer").warning("%s", note)
@@ -42,6 +48,10 @@ def evaluate(
 
         loaded = composer.load(model, device)
         detections, cap = predict_split(loaded, chosen, dataset.classes, show=True), loaded.max_detections
+        if draw is not None:
+            from composer.cli.predicting import draw_split
+
+            draw_split(loaded, chosen, draw, _THRESHOLD)
     if save_results is not None:
         write_results(save_results, detections, chosen, dataset.classes)
     metrics = score(detections, chosen, dataset.classes, max_detections or cap)
@@ -56,7 +66,7 @@ def predict(
     images: Annotated[
         list[Path], typer.Argument(metavar="IMAGE...", help="Image files, or folders of them.")
     ],
-    threshold: Annotated[float, typer.Option(min=0, max=1, help="The lowest score to report.")] = 0.3,
+    threshold: Annotated[float, typer.Option(min=0, max=1, help="The lowest score to report.")] = _THRESHOLD,
     out: Annotated[Path | None, typer.Option(help="A folder for drawn images and results.json.")] = None,
     device: Device = None,
     as_json: AsJson = False,

@@ -15,15 +15,17 @@ from torch import Tensor
 
 import composer
 from composer.cli.options import print_json
-from composer.data import image_files, read_image
+from composer.data import Split, image_files, read_image
 from composer.drawing import draw_detections
 from composer.errors import UserError
 from composer.evaluation import coco_results
 from composer.found import Found
+from composer.model import Model
 from composer.writing import write_atomically
 
 RESULTS_NAME = "results.json"
 _JPEG_SUFFIXES = (".jpg", ".jpeg")
+_DRAWN_OF_A_SPLIT = 16
 _HELD_PIXELS = 2**26  # of originals that wait to be drawn on: 200 MB
 
 
@@ -60,6 +62,15 @@ def predict_files(
         print_json(rows)
     if done < len(files):
         raise typer.Exit(1)
+
+
+def draw_split(model: Model, split: Split, out: Path, threshold: float) -> None:
+    """The split's first images with their detections, named by position."""
+    images = [split.pictures.load(index) for index in range(min(len(split), _DRAWN_OF_A_SPLIT))]
+    paths = [out / f"{split.name}-{index:02}.detections.png" for index in range(len(images))]
+    for pixels, found, path in zip(images, model.stream(images, threshold), paths, strict=True):
+        _save(draw_detections(pixels, found, model.classes), path)
+    print(f"drew {len(images)} images into {out}", file=sys.stderr)
 
 
 def _decoded_groups(files: Iterable[Path]) -> Iterator[dict[Path, Tensor]]:

@@ -17,7 +17,7 @@ def train(
         Path | None, typer.Option(help="The run's folder. Left out, a new one under runs/.")
     ] = None,
     epochs: Annotated[
-        int | None, typer.Option(min=1, help="Exactly this many; the schedule follows.")
+        int | None, typer.Option(min=1, help="Passes over the data; the schedule follows.")
     ] = None,
     batch: Annotated[int | None, typer.Option(min=1, help="Images in a step; the rate follows.")] = None,
     size: Annotated[int | None, typer.Option(min=64, max=8192, help="The long side, in pixels.")] = None,

@@ -12,6 +12,9 @@ from ops import Op
 class Nodes(nn.Module):
     """Ops by path. Unlike a `ModuleDict` it takes any name, `train` and `keys` too."""
 
+    # A module would take its own `training` flag for the node of that name.
+    __setattr__ = object.__setattr__
+
     def __getitem__(self, path: str) -> Op:
         op = self._modules[path]
         assert isinstance(op, Op)

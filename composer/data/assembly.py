@@ -67,7 +67,7 @@ def _split(name: str, draft: Draft, classes: tuple[str, ...], notes: Notes) -> S
     if draft.clip:
         boxes = inside
     extents = boxes[:, 2:] - boxes[:, :2]
-    kept = (extents > 0).all(axis=1)
+    kept = (extents[:, 0] > 0) & (extents[:, 1] > 0)
     for kind, rows in {
         "boxes without area in their image, dropped": ~kept,
         f"boxes that reach outside their image, {'clipped' if draft.clip else 'kept'}": sticks_out & kept,

@@ -27,12 +27,13 @@ class Loop:
     dataset: Dataset
     folder: RunFolder
     identity: dict[str, Any]
-    best: dict[str, Any] | None = None  # `ap`, `ap50` and `epoch` of the best validation so far
+    best: dict[str, Any] | None = None  # `ap`, `ap50` and `step` of the best validation so far
     seconds: float = 0.0  # up to the latest checkpoint
 
     def restore(self, checkpoint: dict[str, Any]) -> None:
         self.learner.load_state_dict(checkpoint["learner"])
         self.best, self.seconds = checkpoint["best"], checkpoint["seconds"]
+        self._write_models()  # the run may have died between its checkpoint and these
 
     def run(self, display: Display, workers: int | None) -> None:
         learner, device = self.learner, self.learner.model.device
@@ -60,24 +61,20 @@ class Loop:
         return {math.ceil(epochs * done / count) * per_epoch for done in range(1, count + 1)}
 
     def _save(self, display: Display, validate: bool) -> None:
-        averaged = self.learner.averaged
-        improved = False
         if validate:
-            metrics = evaluate(averaged, self.dataset, "val")
+            metrics = evaluate(self.learner.averaged, self.dataset, "val")
             # A tie goes to the later weights: it is all that a split without objects can give.
             improved = self.best is None or (metrics.ap or 0) >= (self.best["ap"] or 0)
             if improved:
-                epoch = self.learner.step // self.batches.steps_per_epoch
-                self.best = {"ap": metrics.ap, "ap50": metrics.ap50, "epoch": epoch}
+                self.best = {"ap": metrics.ap, "ap50": metrics.ap50, "step": self.learner.step}
             display.validated(metrics, improved)
-        # The checkpoint comes last. If the run dies before it, resuming writes these models again.
-        if improved:
-            averaged.save(self.folder.best)
-        averaged.save(self.folder.last)
-        self.checkpoint(time.monotonic() - self._saved_at)
-
-    def checkpoint(self, seconds: float) -> None:
-        self.seconds += seconds
-        self._saved_at = time.monotonic()
+        now = time.monotonic()
+        self.seconds, self._saved_at = self.seconds + now - self._saved_at, now
         state = {"identity": self.identity, "best": self.best, "seconds": self.seconds}
         self.folder.write_checkpoint(state | {"learner": self.learner.state_dict()})
+        self._write_models()
+
+    def _write_models(self) -> None:
+        if self.best is not None and self.best["step"] == self.learner.step:
+            self.learner.averaged.save(self.folder.best)
+        self.learner.averaged.save(self.folder.last)

@@ -8,12 +8,14 @@ from pydantic import Field
 from composer.data.augment import Augmentation
 from ops.node import Fraction, OpSettings, Positive
 
+_USUAL_EPOCHS = 12
+
 
 class Recipe(OpSettings):
-    epochs: int = Field(default=12, ge=1, le=100_000)
-    """Passes over the training split."""
-    min_steps: int = Field(default=0, ge=0)
-    """A small dataset gets more epochs, until the run has this many steps. `--epochs` turns this off."""
+    epochs: int | None = Field(default=None, ge=1, le=100_000)
+    """Passes over the training split. Left out, 12, or as many more as `min_steps` needs."""
+    min_steps: int = Field(default=300, ge=0)
+    """Without `epochs`: the fewest steps of a run, so that a small dataset is learnt too."""
     batch: int = Field(default=16, ge=1, le=4096)
     """Images in a step."""
     optimizer: Literal["adamw", "sgd"] = "adamw"
@@ -44,7 +46,7 @@ class Recipe(OpSettings):
     """Applied in order, after the image is scaled."""
 
     def epochs_for(self, steps_per_epoch: int) -> int:
-        return max(self.epochs, math.ceil(self.min_steps / steps_per_epoch))
+        return self.epochs or max(_USUAL_EPOCHS, math.ceil(self.min_steps / steps_per_epoch))
 
     def rate(self, step: int, steps: int, batch: int) -> float:
         """The learning rate of step `step`, from 0, in a run of `steps`."""

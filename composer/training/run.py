@@ -85,7 +85,6 @@ def train(
     loop = Loop(learner, batches, dataset, folder, identity)
     if checkpoint is None:
         folder.start_afresh()
-        loop.checkpoint(0.0)  # from here on the run can resume, whenever it dies
     else:
         loop.restore(checkpoint)
     del checkpoint
@@ -99,14 +98,14 @@ def train(
         )
         loop.run(display, workers)
     assert loop.best is not None
-    best = loop.best
-    return Trained(best["ap"], best["ap50"], best["epoch"], epochs, loop.seconds, folder.best, folder.last)
+    best, best_epoch = loop.best, loop.best["step"] // batches.steps_per_epoch
+    return Trained(best["ap"], best["ap50"], best_epoch, epochs, loop.seconds, folder.best, folder.last)
 
 
 def option_overrides(epochs: int | None, batch: int | None, size: int | None) -> list[str]:
     """The options that stand for `--set`."""
     return [
-        *([] if epochs is None else [f"train.epochs={epochs}", "train.min_steps=0"]),
+        *([] if epochs is None else [f"train.epochs={epochs}"]),
         *([] if batch is None else [f"train.batch={batch}"]),
         *([] if size is None else [f"input.long_side={size}", "input.short_side=null"]),
     ]

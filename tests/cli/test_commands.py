@@ -1,0 +1,108 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+import composer
+from composer.cli.main import main
+from tests.tiny import write_tiny
+
+
+@pytest.fixture
+def compose(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_tiny(tmp_path)
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stopped:
+            main([str(argument) for argument in arguments])
+        return stopped.value.code or 0, *capsys.readouterr()
+
+    return run
+
+
+def test_check_reports_every_blueprint(compose, tmp_path):
+    write_tiny(tmp_path, "nodes:\n  kept: {kep: 5}\n  tower: {in: level}")
+    status, out, err = compose("check", "tiny.yaml", "variant.yaml", "retinanett", "--json")
+    places = [(d["file"], d["line"], d["severity"]) for d in json.loads(out)["diagnostics"]]
+    assert status == 1
+    assert places == [
+        ("variant.yaml", 4, "error"),
+        ("variant.yaml", 5, "error"),
+        ("retinanett", None, "error"),
+    ]
+    assert "tiny.yaml: ok" in err and "did you mean `keep`" in err and "`retinanet`" in err
+    assert compose("check", "tiny.yaml", "--json")[:2] == (0, '{\n  "diagnostics": []\n}\n')
+
+
+def test_build_counts_parameters_and_writes_a_model(compose):
+    status, out, _ = compose(
+        "build", "tiny.yaml", "--classes", 2, "--set", "width=24", "-o", "m.safetensors", "--json"
+    )
+    summary, model = json.loads(out), composer.load("m.safetensors")
+    assert status == 0 and model.classes == ("0", "1")
+    assert summary["parameters"] == sum(node["parameters"] for node in summary["nodes"])
+    assert {node["name"]: node["parameters"] for node in summary["nodes"]}["logits"] == 24 * 9 * 2 + 2
+    assert "pyramid 16 /8,16" in compose("build", "tiny.yaml")[1]
+
+
+def test_list_names_the_shipped_blueprints(compose):
+    assert "small/fcos" in [entry["name"] for entry in json.loads(compose("list", "--json")[1])]
+
+
+def test_from_real_photos_to_scores(compose, real_data):
+    data = real_data / "aquarium"
+    status, out, err = compose(
+        "train", "tiny.yaml", "--data", data, "--out", "run", "--epochs", 2, "--size", 64, "--json"
+    )
+    trained = json.loads(out)
+    assert status == 0 and trained["train_seconds"] > 0 and "class_loss" in err and "img/s" in err
+    assert composer.load("run/last.safetensors").checked.input.long_side == 64
+    saving = "--save-results", "found.json", "--draw", "drawn"
+    scored = json.loads(compose("eval", "run/best.safetensors", "--data", data, *saving, "--json")[1])
+    assert (scored["ap"], scored["ap50"], scored["max_detections"]) == (trained["ap"], trained["ap50"], 20)
+    again = json.loads(
+        compose("eval", "--results", "found.json", "--data", data, "--max-detections", 20, "--json")[1]
+    )
+    assert (
+        again["ap"] == pytest.approx(scored["ap"]) and again["per_class"].keys() == scored["per_class"].keys()
+    )
+    assert len([Image.open(file).load() for file in Path("drawn").iterdir()]) == 16
+    assert json.loads(compose("data", data, "--json")[1])["splits"]["val"] == {"images": 26, "objects": 199}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["build", "tiny.yaml", "--set", "widht=3"], "did you mean `width`"),
+        (["build", "tiny.yaml", "--classes", "0"], "from 1 to"),
+        (["build", "tiny.yaml", "--device", "gpu"], "not a device"),
+        (["build", "tiny.yaml", "--device", "cuda:99"], "no device"),
+        (["build", "tiny.yaml", "-o", "tiny.yaml/m.safetensors"], "cannot write"),
+        (["train", "tiny.yaml", "--data", "nowhere"], "nowhere"),
+        (["train", "tiny.yaml", "--data", "shapes", "--out", "tiny.yaml"], "cannot keep a run"),
+        (["eval", "--data", "shapes"], "either a MODEL or --results"),
+        (["eval", "tiny.yaml", "--data", "shapes"], "not a whole model file"),
+        (["eval", "tiny.yaml", "--data", "shapes", "--split", "tset"], "test"),
+    ],
+)
+def test_a_mistake_gets_a_message(compose, arguments, message):
+    status, out, err = compose(*arguments)
+    assert (status, out) == (1, "") and message in err
+
+
+def test_the_wheel_works_away_from_the_repository(tmp_path):
+    source = tmp_path / "source"
+    ignored = shutil.ignore_patterns(".*", "runs", "__pycache__")
+    shutil.copytree(Path(composer.__file__).parent.parent, source, ignore=ignored)
+    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel"], cwd=source, check=True)
+    shutil.unpack_archive(next((source / "dist").iterdir()), tmp_path / "site", "zip")
+    code = "import composer; composer.check('small/fcos'); print(composer.__file__)"
+    environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
+    home = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=environment, text=True)
+    assert home.startswith(str(tmp_path / "site"))
