@@ -1,6 +1,7 @@
 """Builds the ops of both modes over one set of weights."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import torch
 from torch import nn
@@ -12,8 +13,9 @@ from ops import Op
 class Nodes(nn.Module):
     """Ops by path. Unlike a `ModuleDict` it takes any name, `train` and `keys` too."""
 
-    # A module would take its own `training` flag for the node of that name.
-    __setattr__ = object.__setattr__
+    def __setattr__(self, name: str, value: Any) -> None:
+        # A module would take its own `training` flag for the node of that name.
+        object.__setattr__(self, name, value)
 
     def __getitem__(self, path: str) -> Op:
         op = self._modules[path]

@@ -157,7 +157,7 @@ def test_the_schedule_by_hand():
 
 
 def test_steps_and_their_average_equal_a_plain_loop(tmp_path):
-    variant = "train: {optimizer: sgd, lr: 0.01, lr_batch: 1, schedule: constant, warmup: 0, ema: 0.02, weight_decay: 0}"
+    variant = "train: {optimizer: sgd, lr: 0.01, lr_batch: 1, schedule: constant, warmup: 0, weight_decay: 0}"
     torch.manual_seed(0)
     model = composer.build(write_tiny(tmp_path, variant), classes=3)
     plain = composer.build(write_tiny(tmp_path, variant), classes=3)
