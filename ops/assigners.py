@@ -10,7 +10,7 @@ from pydantic import model_validator
 from torch import Tensor
 
 from ops.boxes import area, centers, distances, intersection, take
-from ops.node import Fraction, Mismatch, Op, OpSettings, Positive
+from ops.node import Factor, Fraction, Mismatch, Op, OpSettings, Pixels
 from ops.types import MatchType, PriorsType, TruthType, strides_of
 from ops.values import Match, Priors, Truth
 
@@ -107,11 +107,11 @@ class PointAssigner(Op, name="point_assigner", kind="assigner"):
     passes_gradient = False
 
     class Settings(OpSettings):
-        bounds: list[Positive] | None = None
+        bounds: list[Pixels] | None = None
         """The distances, in pixels, at which one level hands over to the next. Left out, 8 strides."""
         inclusive: bool = True
         """A distance exactly on a bound suits both levels, rather than neither."""
-        radius: Positive | None = None
+        radius: Factor | None = None
         """Only priors within this many strides of the object's centre. Left out, the whole box."""
 
     settings: Settings

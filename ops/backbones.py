@@ -44,7 +44,7 @@ class Backbone(Op, name="backbone", kind="backbone"):
         """Keep the weights up to this output, such as `c2`, as they are. Needs `pretrained`."""
         norm: Literal["batch", "frozen"] = "batch"
         """`frozen` fixes BatchNorm's statistics, scales and shifts. Needs `pretrained`."""
-        norm_eps: float | None = Field(default=None, ge=0)
+        norm_eps: float | None = Field(default=None, ge=0, le=1)
         """BatchNorm's epsilon. Left out, the model's own."""
 
     settings: Settings
@@ -64,6 +64,12 @@ class Backbone(Op, name="backbone", kind="backbone"):
                 at="pretrained",
                 fix="set `freeze` to `null` and `norm` to `batch` as well",
             )
+        if settings.norm_eps == 0 and settings.norm != "frozen":
+            raise Mismatch(
+                "with `norm_eps: 0`, BatchNorm would divide by zero on a flat map",
+                at="norm_eps",
+                fix="raise it, or set `norm: frozen`",
+            )
         if settings.pretrained and not self._published().has_weights:
             raise Mismatch(
                 f"timm has no published weights for `{settings.name}`",
@@ -82,9 +88,12 @@ class Backbone(Op, name="backbone", kind="backbone"):
         self.indices = {name: stage.index for name, stage in stages.items() if name in read}
         self.net = self._create(pretrained=False)
         frozen = stages[self.settings.freeze].parameters if self.settings.freeze else frozenset()
+        # Some families keep the stages after the last output that is asked for. No gradient reaches those.
+        reached = frozenset().union(*(stages[name].parameters for name in read))
+        self.coarsest_stride = stages[coarsest].stride
         self.fixed_norms: list[nn.Module] = []
         for name, parameter in self.net.named_parameters():
-            parameter.requires_grad_(name not in frozen)
+            parameter.requires_grad_(name in reached and name not in frozen)
         for path, module in self.net.named_modules():
             if not isinstance(module, nn.BatchNorm2d):
                 continue
@@ -96,7 +105,16 @@ class Backbone(Op, name="backbone", kind="backbone"):
                 self.fixed_norms.append(module.eval())
 
     def forward(self, image: Images) -> dict[str, Tensor]:
-        return dict(zip(self.indices, self.net(image.pixels), strict=True))
+        batch, _, height, width = image.pixels.shape
+        # One image on a map of one cell has no batch statistics, so the running ones stand in.
+        lone_cell = batch == 1 and max(height, width) <= self.coarsest_stride
+        norms = self.net.modules() if lone_cell else ()
+        paused = [norm.eval() for norm in norms if isinstance(norm, nn.BatchNorm2d) and norm.training]
+        try:
+            return dict(zip(self.indices, self.net(image.pixels), strict=True))
+        finally:
+            for norm in paused:
+                norm.train()
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)

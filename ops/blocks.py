@@ -24,7 +24,7 @@ _ACTIVATIONS: dict[str, Callable[[bool], nn.Module]] = {
 
 def _odd(kernel: int) -> int:
     if kernel % 2 == 0:
-        raise ValueError("should be odd, so that the map stays centred")
+        raise ValueError("should be odd")  # so that the map stays centred
     return kernel
 
 

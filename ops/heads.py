@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from ops.blocks import Activation, Kernel, Norm, conv_block
 from ops.codings import Coding, Deltas, Distances
-from ops.node import Channels, Mismatch, Op, OpSettings, Positive
+from ops.node import Channels, Factor, Mismatch, Op, OpSettings
 from ops.types import BoxesType, MapType, PriorsType, PyramidType, ScoresType, strides_of
 from ops.values import Boxes, Priors, Scores
 
@@ -195,9 +195,9 @@ class BoxHead(_Head, name="box_head", kind="head"):
     class Settings(_OverLevels.Settings):
         coding: Literal["deltas", "distances"] = "deltas"
         """Shift and log scale of the prior, or distances from its centre to the four sides."""
-        center_weight: Positive = 1.0
+        center_weight: Factor = 1.0
         """With `deltas`: the factor on the shift."""
-        size_weight: Positive = 1.0
+        size_weight: Factor = 1.0
         """With `deltas`: the factor on the log scale."""
         activation: Literal["exp", "relu"] = "exp"
         """With `distances`: what keeps them from being negative."""

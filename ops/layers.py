@@ -8,7 +8,7 @@ from pydantic import Field
 from torch import Tensor
 
 from ops.blocks import Activation, Kernel, Norm, conv_block
-from ops.node import Channels, Mismatch, Op, OpSettings
+from ops.node import MAX_PIXELS, Channels, Mismatch, Op, OpSettings
 from ops.types import Grid, MapType
 
 
@@ -33,6 +33,12 @@ class Conv(Op, name="conv", kind="layer"):
 
     def infer(self, features: MapType) -> MapType:
         stride = self.settings.stride
+        if features.stride * stride > MAX_PIXELS:
+            raise Mismatch(
+                f"the output would have stride {features.stride * stride}, far beyond any image",
+                at="stride",
+                fix="lower `stride`, here or in the layers before",
+            )
         grid = Grid(features.stride * stride, tuple(math.ceil(side / stride) for side in features.grid.sides))
         return MapType(self.settings.channels or features.channels, grid)
 

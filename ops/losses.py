@@ -8,7 +8,7 @@ from pydantic import Field
 from torch import Tensor
 
 from ops.boxes import IouKind, iou_distance, unit_where_not
-from ops.node import Fraction, Mismatch, Op, OpSettings, Positive
+from ops.node import Factor, Fraction, Mismatch, Op, OpSettings
 from ops.types import BoxesType, LossType, MatchType, ScoresType
 from ops.values import Boxes, Loss, Match, Scores
 
@@ -88,7 +88,7 @@ class FocalLoss(_SigmoidLoss, name="focal_loss", kind="loss"):
     class Settings(_MatchedLoss.Settings):
         alpha: Fraction = 0.25
         """The weight of a target of 1; a target of 0 weighs the rest."""
-        gamma: float = Field(default=2.0, ge=0)
+        gamma: float = Field(default=2.0, ge=0, le=100)
         """How fast easy examples fade."""
 
     settings: Settings
@@ -181,7 +181,7 @@ class SmoothL1Loss(_BoxLoss, name="smooth_l1_loss", kind="loss"):
     """The error of each positive's four codes: squared when small, else absolute (Fast R-CNN, eq. 3)."""
 
     class Settings(_BoxLoss.Settings):
-        beta: Positive = 1.0
+        beta: Factor = 1.0
         """The error at which the two parts meet."""
 
     settings: Settings

@@ -17,6 +17,10 @@ DEFAULT_OUTPUT = "out"
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[float, Field(gt=0)]
+# Bounded, so that products and squares of them stay finite in float32.
+MAX_PIXELS = 100_000
+Pixels = Annotated[float, Field(gt=0, le=MAX_PIXELS)]
+Factor = Annotated[float, Field(ge=0.001, le=1000)]
 Channels = Annotated[int, Field(ge=1, le=16384)]
 
 
@@ -33,8 +37,8 @@ class OpSettings(BaseModel):
     )
 
 
-class Mismatch(Exception):
-    """Raised by a type rule. `at` is the port or setting to point to."""
+class Mismatch(ValueError):
+    """Raised by a type rule, or by a validator of settings. `at` is the port or setting to point to."""
 
     def __init__(self, message: str, *, at: str, fix: str) -> None:
         super().__init__(message)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ops.boxes import clip, sizes, take, unit_where_not
 from ops.kernels.nms import batched_nms
-from ops.node import Fraction, Mismatch, Op, OpSettings
+from ops.node import MAX_PIXELS, Fraction, Mismatch, Op, OpSettings
 from ops.types import BoxesType, DetectionsType, ImageType, ScoresType
 from ops.values import Boxes, Detections, Images, Scores
 
@@ -31,7 +31,7 @@ class TopK(Op, name="top_k", kind="postprocess"):
         """With `quality`: whether the threshold meets the class score, or the combined one."""
         combine: Literal["geometric_mean", "product"] = "geometric_mean"
         """With `quality`: how the two scores make the final one."""
-        min_side: float = Field(default=0.01, ge=0)
+        min_side: float = Field(default=0.01, ge=0, le=MAX_PIXELS)
         """Drop boxes with a shorter side, in input pixels, after clipping."""
 
     settings: Settings

@@ -8,7 +8,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from ops.node import Fraction, Mismatch, Op, OpSettings, Positive
+from ops.node import MAX_PIXELS, Fraction, Mismatch, Op, OpSettings, Positive
 from ops.types import ImageType, PriorsType, PyramidType, strides_of
 from ops.values import Images, Priors
 
@@ -97,12 +97,19 @@ class AnchorGenerator(_GridPriors, name="anchor_generator", kind="priors"):
 
     def _corners(self, size: float, ratio: float) -> tuple[float, ...]:
         x, y = size / math.sqrt(ratio) / 2, size * math.sqrt(ratio) / 2
+        at = "sizes" if self.settings.sizes else "size_per_stride"
+        if 2 * max(x, y) > MAX_PIXELS:
+            raise Mismatch(
+                f"an anchor of size {size:g} and ratio {ratio:g} is over {MAX_PIXELS:,} pixels across",
+                at=at,
+                fix="give a size as the root of the area, not as the area",
+            )
         if self.settings.round:
             x, y = round(x), round(y)
         if min(x, y) < 0.5:
             raise Mismatch(
                 f"an anchor of size {size:g} and ratio {ratio:g} is under a pixel across",
-                at="sizes" if self.settings.sizes else "size_per_stride",
+                at=at,
                 fix="give sizes in pixels, not in fractions of the image",
             )
         return -x, -y, x, y
@@ -111,11 +118,15 @@ class AnchorGenerator(_GridPriors, name="anchor_generator", kind="priors"):
         per_stride, given = self.settings.size_per_stride, self.settings.sizes
         if per_stride is not None and given is None:
             return [[per_stride * level.stride] for level in levels.levels]
-        if per_stride is not None or given is None:
+        if given is None:
             raise Mismatch(
-                "anchors need either `sizes` or `size_per_stride`",
+                "anchors need either `sizes` or `size_per_stride`", at="sizes", fix="add `size_per_stride: 4`"
+            )
+        if per_stride is not None:
+            raise Mismatch(
+                "anchors take `sizes` or `size_per_stride`, not both",
                 at="sizes",
-                fix="add `size_per_stride: 4`" if given is None else "remove one, or set it to `null`",
+                fix="remove one (in a variant, set it to `null`)",
             )
         if len(given) != len(levels.levels):
             raise Mismatch(
