@@ -37,12 +37,11 @@ def check(blueprint: Blueprint, classes: int | None = None) -> Checked:
         mode: structure.upstream(wiring[mode], (r.node for r in results[mode].values())) for mode in MODES
     }
     unused = nodes.keys() - needed["train"] - needed["predict"]
-    leaking = structure.report_leaks(blueprint, wiring["predict"], report)
     read = _outputs_read(nodes, [ref for refs in results.values() for ref in refs.values()])
 
     graphs: dict[Mode, TypedGraph] = {}
     # While an edge is missing or wrong, a node that looks unused or untrained may only be its victim.
-    miswired = bool(blueprint.diagnostics or leaking) or any(node.dangling for node in nodes.values())
+    miswired = bool(blueprint.diagnostics) or any(node.dangling for node in nodes.values())
     for mode in MODES:
         relevant = wiring[mode].copy()
         relevant.remove_nodes_from(nodes.keys() - needed[mode] - structure.upstream(relevant, unused))
@@ -53,11 +52,14 @@ def check(blueprint: Blueprint, classes: int | None = None) -> Checked:
         for path in nx.lexicographical_topological_sort(relevant, key=position.get):
             if path in nodes:
                 inference.add(nodes[path], read[nodes[path].spec.shares or path])
-        wanted = {name: ref for name, ref in results[mode].items() if mode == "train" or name not in leaking}
+        leaking = set()
+        if mode == "predict":
+            leaking = structure.report_leaks(blueprint, wiring[mode], inference.refused, report)
+        wanted = {name: ref for name, ref in results[mode].items() if name not in leaking}
         edges = _results(wanted, inference, report)
         typed = {path: node for path, node in inference.nodes.items() if path in needed[mode]}
         graphs[mode] = TypedGraph(typed, edges, inference.types())
-        miswired = miswired or bool(looped) or inference.miswired
+        miswired = miswired or bool(looped or leaking) or inference.miswired
 
     report_weight_conflicts(nodes, graphs, report)
     if not blueprint.diagnostics and _report_missing_results(blueprint, report):

@@ -12,6 +12,7 @@ from composer.checker.typed import Edge, Mode, TypedNode, Weights
 from composer.data.fitting import InputSpec
 from composer.errors import suggest
 from ops import OPS, Context, Mismatch, Op
+from ops.modes import ByMode
 from ops.node import DEFAULT_OUTPUT
 from ops.ports import Port
 from ops.types import EdgeType, Grid, ImageType, TruthType
@@ -23,6 +24,7 @@ class Inference:
     def __init__(self, mode: Mode, spec: InputSpec, classes: int, report: Report) -> None:
         self.mode, self.classes, self.report = mode, classes, report
         self.miswired = False  # some edge comes from the wrong node
+        self.refused: set[Ref] = set()  # the edges of the wrong kind
         self.nodes: dict[str, TypedNode] = {}
         self.outputs: dict[str, Mapping[str, EdgeType]] = {
             "image": {DEFAULT_OUTPUT: ImageType(3, Grid(1, spec.padded_sides()))},
@@ -49,7 +51,12 @@ class Inference:
         """`read` names the outputs that anything reads of this node, or of one that shares its weights."""
         if node.op is None:
             return
-        wires = {name: refs for name, refs in node.wires_in(self.mode).items() if name in node.op.ports}
+        wires = {
+            name: refs
+            for name, refs in node.wires_in(self.mode).items()
+            # A list on a port that takes one edge is reported, and its entries may be meant for other ports.
+            if name in node.op.ports and (node.op.ports[name].many or len(refs) == 1)
+        }
         admitted = {
             name: [self._admit(ref, node.op, node.op.ports[name]) for ref in refs]
             for name, refs in wires.items()
@@ -71,7 +78,8 @@ class Inference:
             with torch.device("meta"):
                 op.build(**types)
         except Mismatch as mismatch:
-            self.report.error(node.span_of(mismatch.at), mismatch.message, mismatch.fix)
+            report = self.report.symptom if mismatch.at in wires else self.report.error
+            report(node.span_of(mismatch.at), mismatch.message, mismatch.fix)
             self.miswired = self.miswired or mismatch.at in wires
             return
         owner = node.spec.shares or path
@@ -93,7 +101,11 @@ class Inference:
     def refuse(self, ref: Ref, message: str, wanted: type[EdgeType]) -> None:
         """Report an edge of the wrong kind."""
         self.miswired = True
-        self.report.error(ref.span, message, self._where_to_get(wanted))
+        self.refused.add(ref)
+        source, notes = self.nodes.get(ref.node), []
+        if source is not None and source.op is ByMode:
+            notes.append(f"in `{self.mode}` mode, `{ref}` passes on `{source.context.wired[self.mode][0]}`")
+        self.report.error(ref.span, message, self._where_to_get(wanted), *notes)
 
     def _where_to_get(self, wanted: type[EdgeType]) -> str:
         fitting = [

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from composer.blueprint.diagnostics import Span
+from composer.blueprint.scalars import read_scalar
 from composer.blueprint.tree import Entry
 from composer.checker.report import Report
 from composer.checker.typed import MODES, Mode
@@ -15,6 +16,13 @@ from composer.errors import suggest
 from ops import Mismatch
 
 Model = TypeVar("Model", bound=BaseModel)
+_PLAINER = {
+    "a valid integer": "a whole number",
+    "a valid string": "text",
+    "a valid ": "a ",
+    "greater than or equal to": "at least",
+    "less than or equal to": "at most",
+}
 
 
 def entries(settings: Entry) -> dict[str, Entry]:
@@ -37,9 +45,6 @@ def validate(
     """`owner` names what has the settings, and `home` is where to report one that is missing."""
     try:
         return model.model_validate(settings.plain())
-    except Mismatch as mismatch:
-        culprit = entries(settings).get(mismatch.at)
-        report.error(culprit.span if culprit else home, mismatch.message, mismatch.fix)
     except ValidationError as invalid:
         # A value that fits no member of a union fails once for each; the deepest complaint is the useful one.
         located = [(error, *_locate(settings, error["loc"])) for error in invalid.errors()]
@@ -80,8 +85,11 @@ def _explain(
 ) -> None:
     kind, last = error["type"], str(error["loc"][-1]) if error["loc"] else owner
     model, owner = _innermost(model, owner, error["loc"])
-    if kind == "missing":
-        report.error(span, f"`{owner}` needs the setting `{last}`", f"add `{last}`. {_about(model, last)}")
+    if isinstance(mismatch := error.get("ctx", {}).get("error"), Mismatch):
+        culprit = entries(entry).get(mismatch.at)
+        report.error(culprit.span if culprit else span, mismatch.message, mismatch.fix)
+    elif kind == "missing":
+        report.error(span, f"`{owner}` needs the setting `{last}`", f"add {_about(model, last)}")
     elif kind == "extra_forbidden":
         fix = f"it is a port: move it into `in: {{{last}: ...}}`" if last in ports else None
         known = [name for name in model.model_fields if name != "op"]
@@ -96,18 +104,26 @@ def _explain(
     else:
         name = next((step for step in reversed(path) if isinstance(step, str)), owner)
         wanted = error["msg"].removeprefix("Value error, ").removeprefix("Input ").replace("'", "`")
-        wanted = wanted.replace("a valid ", "a ").replace("a integer", "a whole number")
+        for theirs, ours in _PLAINER.items():
+            wanted = wanted.replace(theirs, ours)
         if kind in ("too_short", "too_long"):
             message = f"`{name}` {wanted.removeprefix('List ').replace(' after validation', '')}"
         else:
             message = f"`{name}` {wanted}, not {_shown(entry)}"
-        if kind == "literal_error" and isinstance(entry.value, str):
-            fix = suggest(entry.value, get_args(model.model_fields[name].annotation))
-        elif kind == "bool_type":
-            fix = "write `true` or `false`"
-        else:
-            fix = f"change it. {_about(model, name)}"
-        report.error(span, message, fix)
+        report.error(span, message, _fix_for_value(kind, entry, model, name))
+
+
+def _fix_for_value(kind: str, entry: Entry, model: type[BaseModel], name: str) -> str:
+    if kind == "literal_error":
+        return suggest(str(entry.value), get_args(model.model_fields[name].annotation))
+    if kind == "bool_type":
+        return "write `true` or `false`"
+    if kind == "list_type":
+        return f"put it in brackets. {_about(model, name)}"
+    quoted = isinstance(entry.value, str) and type(read_scalar(entry.value)) in (int, float)
+    if quoted and kind in ("int_type", "float_type"):
+        return "remove the quotes"
+    return f"change {_about(model, name)}"
 
 
 def _innermost(
@@ -131,7 +147,7 @@ def _models(annotation: Any) -> Iterator[type[BaseModel]]:
 
 def _about(model: type[BaseModel], name: str) -> str:
     field = model.model_fields.get(name)
-    return f"`{name}`: {field.description}" if field and field.description else ""
+    return f"`{name}`: {field.description}" if field and field.description else f"`{name}`"
 
 
 def _shown(entry: Entry) -> str:

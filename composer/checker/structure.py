@@ -1,10 +1,11 @@
 """Checks that need only the wiring: cycles, unused nodes, the truth in an output, untrained weights."""
 
 from collections.abc import Iterable, Mapping
+from itertools import accumulate
 
 import networkx as nx
 
-from composer.blueprint.graph import SOURCES, Blueprint
+from composer.blueprint.graph import SOURCES, Blueprint, Ref
 from composer.checker.binding import BoundNode
 from composer.checker.report import Report
 from composer.checker.typed import Mode, TypedGraph
@@ -49,14 +50,23 @@ def report_unused(
     read = {source for graph in graphs for source, reader in graph.edges if reader in unused}
     for path, node in nodes.items():
         if path in unused - read:
-            is_loss = node.op is not None and node.op.kind == "loss"
+            name = _unused_whole(path, nodes.keys() - unused)
+            is_loss = name == path and node.op is not None and node.op.kind == "loss"
             use = f"add `{path}: 1` to `losses`" if is_loss else "wire it into the graph"
-            fix = f"{use}, or remove it (in a variant, `{path}: null`)"
-            report.error(node.spec.span, f"no loss or output uses `{path}`", fix)
+            how = "" if "/" in name else f" (in a variant, `{name}: null`)"
+            report.symptom(node.spec.span, f"no loss or output uses `{name}`", f"{use}, or remove it{how}")
 
 
-def report_leaks(blueprint: Blueprint, graph: nx.DiGraph, report: Report) -> set[str]:
-    """Returns the names of the outputs that depend on the truth."""
+def _unused_whole(path: str, used: set[str]) -> str:
+    """The outermost part or repeat around `path` of which nothing is used, or else `path`."""
+    around = accumulate(path.split("/"), lambda outer, step: f"{outer}/{step}")
+    return next((name for name in around if not any(other.startswith(f"{name}/") for other in used)), path)
+
+
+def report_leaks(blueprint: Blueprint, graph: nx.DiGraph, refused: set[Ref], report: Report) -> set[str]:
+    """Returns the names of the outputs that depend on the truth, other than through a `refused` edge."""
+    graph = graph.copy()
+    graph.remove_edges_from([(a, b) for a, b, edge in graph.edges(data=True) if edge["ref"] in refused])
     tainted = nx.descendants(graph, "truth") | {"truth"}
     leaking = {name for name, ref in blueprint.outputs.items() if ref.node in tainted}
     for name, ref in blueprint.outputs.items():
@@ -90,7 +100,7 @@ def report_untrained(
         if node.weights.trainable and node.owner not in trained
     }
     explained = upstream(graph, (source for source, _ in graph.in_edges(untrained)))
-    for path in untrained - explained:
+    for path in sorted(untrained - explained):
         earlier = [f"`{other}`" for other in nodes if other in untrained & nx.ancestors(graph, path)]
         report.error(
             nodes[path].spec.span,

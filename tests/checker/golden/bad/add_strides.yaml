@@ -1,0 +1,5 @@
+format: 1
+extends: ../base
+nodes:
+  sum: {op: add, in: [fine, coarse]}
+  levels: {in: [sum, coarse]}

@@ -1,0 +1,4 @@
+format: 1
+extends: ../base
+nodes:
+  anchors: {sizes: null}

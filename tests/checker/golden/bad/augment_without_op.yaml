@@ -1,0 +1,3 @@
+format: 1
+extends: ../base
+train: {augment: [{probability: 0.5}]}

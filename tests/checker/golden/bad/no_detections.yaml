@@ -1,0 +1,3 @@
+format: 1
+extends: ../base
+outputs: {detections: null, found: kept}

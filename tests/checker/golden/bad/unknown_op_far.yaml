@@ -1,0 +1,4 @@
+format: 1
+extends: ../base
+nodes:
+  tower: {op: transformer, in: levels}

@@ -1,0 +1,5 @@
+format: 1
+extends: ../base
+nodes:
+  spare: {op: conv, in: fine}
+  later: {op: conv, in: spare}
