@@ -1,0 +1,162 @@
+"""Times prediction and a training step beside torchvision, and prints a Markdown table.
+
+Both sides get the same weights and float32 tensors, and take turns. The first call of each warms it up, and
+its outputs must agree. A ratio over 1 means that we are faster.
+"""
+
+import argparse
+import statistics
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from benchmarks.agreement import detection_errors, relative_error
+from benchmarks.machine import describe, synchronize
+from benchmarks.peers import PEERS, Peer, twins
+from benchmarks.photos import Target, labelled_photo
+from composer import Found, Model, UserError
+from composer.data import open_dataset, pick_split
+from composer.devices import pick_device
+
+DEFAULT_DETECTORS = ("retinanet", "fcos")
+TASKS = {"predict1": ("predict", 1), "predict4": ("predict", 4), "train2": ("train", 2)}
+# One shape for all photos: torchvision pads a batch to its largest, which changes what it finds.
+PHOTO_SIZE = (480, 640)
+# Rounding can move a detection across a threshold, so not quite all have to agree.
+TOLERANCE, AGREEING_SHARE = 1e-3, 0.98
+
+
+@dataclass(frozen=True)
+class Race:
+    ours: Callable[[], Any]
+    theirs: Callable[[], Any]
+    compare: Callable[[Any, Any], str]  # exits unless the outputs agree
+
+
+def prediction(ours: Model, theirs: nn.Module, photos: list[Tensor]) -> Race:
+    ours.eval()
+    theirs.eval()
+
+    @torch.inference_mode()
+    def their_prediction() -> list[Target]:  # brought to the host, as ours is
+        return [{name: column.cpu() for name, column in found.items()} for found in theirs(photos)]
+
+    def compare(found: list[Found], wanted: list[Target]) -> str:
+        errors = torch.cat([detection_errors(*pair) for pair in zip(found, wanted, strict=True)])
+        agreeing, total = int((errors < TOLERANCE).sum()), max(len(errors), sum(map(len, found)))
+        if not total or agreeing < AGREEING_SHARE * total:
+            sys.exit(f"only {agreeing} of {total} detections agree")
+        return f"{agreeing} of {total} detections"
+
+    return Race(lambda: ours.predict(photos), their_prediction, compare)
+
+
+def training(ours: Model, theirs: nn.Module, peer: Peer, photos: list[Tensor], targets: list[Target]) -> Race:
+    def stepper(
+        model: nn.Module, losses_of: Callable[..., dict[str, Tensor]]
+    ) -> Callable[[], dict[str, Tensor]]:
+        trainable = [parameter for parameter in model.train().parameters() if parameter.requires_grad]
+        # A rate this small does all the work of a step, and keeps the weights comparable.
+        optimizer = torch.optim.SGD(trainable, lr=1e-9, momentum=0.9, weight_decay=1e-4)
+
+        def step() -> dict[str, Tensor]:
+            optimizer.zero_grad()
+            losses = losses_of(photos, targets)
+            torch.stack(list(losses.values())).sum().backward()
+            optimizer.step()
+            return losses
+
+        return step
+
+    def compare(losses: Mapping[str, Tensor], wanted: Mapping[str, Tensor]) -> str:
+        errors = [
+            relative_error(losses[name], wanted[their_name]) for their_name, name in peer.losses.items()
+        ]
+        if not all(error < TOLERANCE for error in errors):
+            sys.exit(f"the losses differ: {losses} against {wanted}")
+        return f"losses to {max(errors):.0e}"
+
+    return Race(stepper(ours, ours.losses), stepper(theirs, theirs), compare)
+
+
+def run(race: Race, device: torch.device, seconds: float, rounds: int) -> str:
+    """The cells of a row, from the times on."""
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):  # TF32 keeps three digits
+        agreement = race.compare(race.ours(), race.theirs())
+    if device.type == "cuda":  # the timed kernels are others than those just compared
+        race.ours()
+        race.theirs()
+    ours: list[float] = []
+    theirs: list[float] = []
+    turns = [(race.ours, ours), (race.theirs, theirs)]
+    while len(ours) < rounds or sum(ours + theirs) < seconds:
+        for work, times in turns:
+            synchronize(device)
+            start = time.perf_counter()
+            work()
+            synchronize(device)
+            times.append(time.perf_counter() - start)
+        turns.reverse()
+    we, they = statistics.median(ours), statistics.median(theirs)
+    return f"{1000 * we:.1f} | {1000 * they:.1f} | {they / we:.2f} | {len(ours)} | {agreement}"
+
+
+def rows(options: argparse.Namespace, device: torch.device) -> Iterator[str]:
+    dataset = open_dataset(options.data)
+    split = pick_split(dataset, "train")
+    scenes = [labelled_photo(split, index % len(split), PHOTO_SIZE) for index in range(4)]
+    # A flat background makes thousands of equal scores, and the two sides break ties differently.
+    grain = 0.05 * torch.randn(3, *PHOTO_SIZE, generator=torch.Generator().manual_seed(0))
+    photos = [(photo + grain).clamp(0, 1).to(device) for photo, _ in scenes]
+    targets = [{name: column.to(device) for name, column in target.items()} for _, target in scenes]
+    tasks = [task for task in TASKS if task in options.rows] or TASKS
+    for name in [name for name in PEERS if name in options.rows] or DEFAULT_DETECTORS:
+        for side in options.sizes:
+            classes = max(91, len(dataset.classes))
+            ours, theirs = twins(
+                PEERS[name], [photo.cpu() for photo in photos], side, side * 1333 // 800, classes
+            )
+            ours.to(device)
+            theirs.to(device)
+            for kind, batch in map(TASKS.__getitem__, tasks):
+                if kind == "predict":
+                    race = prediction(ours, theirs, photos[:batch])
+                else:
+                    race = training(ours, theirs, PEERS[name], photos[:batch], targets[:batch])
+                cells = run(race, device, options.seconds, options.rounds)
+                yield f"| {name} | {kind} | {batch} | {side} | {cells} |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", help="left out, the best one present")
+    parser.add_argument("--data", default="shapes", help="the dataset that the photos come from")
+    parser.add_argument("--rows", nargs="+", default=[], choices=[*PEERS, *TASKS], help="detectors and tasks")
+    parser.add_argument("--sizes", nargs="+", type=int, default=[320, 800], help="short sides")
+    parser.add_argument("--seconds", type=float, default=3, help="the least time to spend on a row")
+    parser.add_argument("--rounds", type=int, default=1, help="the fewest timed calls of each side")
+    parser.add_argument("--quick", action="store_true", help="one round at size 128, to see that it runs")
+    options = parser.parse_args()
+    if options.quick:
+        options.sizes, options.seconds, options.rounds = [128], 0, 1
+    try:
+        device = pick_device(options.device)
+        print(f"{describe(device)}; float32, eager; photos from `{Path(options.data).name}`\n")
+        print("| Detector | Task | Batch | Size | Ours, ms | torchvision, ms | Ratio | Rounds | Agreement |")
+        print("|---|---|--:|--:|--:|--:|--:|--:|---|")
+        for row in rows(options, device):
+            print(row, flush=True)
+    except UserError as error:
+        sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    main()
