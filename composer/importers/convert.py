@@ -50,8 +50,8 @@ def _convert(
     weights = _absent_weights(architecture, model) | {ours: state[key] for ours, key in sources.items()}
     if faults := _faults(weights, model.weights(), sources):
         raise UserError(
-            f"{place}these weights look like `{architecture.name}`, but do not fit `{architecture.blueprint}`: "
-            f"{'; '.join(faults)}. For another backbone, add `--set backbone=NAME`"
+            f"{place}these weights look like `{architecture.name}`, "
+            f"but do not fit `{architecture.blueprint}`: {'; '.join(faults)}"
         )
     if broken := [key for key, tensor in state.items() if not tensor.isfinite().all()]:
         raise UserError(f"{place}NaN or infinite values in {_some_of(broken)}; the training run diverged")
@@ -99,11 +99,14 @@ def _absent_weights(architecture: Architecture, model: Model) -> dict[str, Tenso
     return {
         key: torch.zeros_like(tensor)
         for key, tensor in model.weights().items()
-        if key.endswith(".num_batches_tracked") or (architecture.zeros and re.fullmatch(architecture.zeros, key))
+        if key.endswith(".num_batches_tracked")
+        or (architecture.zeros and re.fullmatch(architecture.zeros, key))
     }
 
 
-def _faults(offered: Mapping[str, Tensor], wanted: Mapping[str, Tensor], sources: Mapping[str, str]) -> list[str]:
+def _faults(
+    offered: Mapping[str, Tensor], wanted: Mapping[str, Tensor], sources: Mapping[str, str]
+) -> list[str]:
     faults = []
     if missing := [key for key in wanted if key not in offered]:
         faults.append(f"nothing fills {_some_of(missing)}")

@@ -51,7 +51,7 @@ def bare_state_dict(checkpoint: object) -> dict[str, Tensor]:
     for key, value in next(inner, checkpoint).items():
         if not isinstance(key, str) or not isinstance(value, Tensor):
             raise UserError(
-                f"`{key}` is not a named tensor; the weights must stand alone, or under `model` or `state_dict`"
+                f"`{key}` is not a named tensor; weights must stand alone, or under `model` or `state_dict`"
             )
         bare = _WRAPPER_PREFIXES.sub("", key)
         if bare in state:
