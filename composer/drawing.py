@@ -5,7 +5,7 @@ import functools
 import math
 from collections.abc import Sequence
 
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageChops, ImageDraw, ImageFilter, ImageFont
 from torch import Tensor
 
 from composer.found import Found
@@ -16,6 +16,7 @@ _Rectangle = tuple[int, int, int, int]  # the last row and column are inside it
 
 SMALLEST_LONG_SIDE = 400
 _SMALLEST_FONT = 12
+_MASK_OPACITY = 110  # of 255
 _GOLDEN_TURN = (math.sqrt(5) - 1) / 2
 # Pillow's own font has little beyond ASCII. These are tried for other names, where a system has them.
 _WIDER_FONTS = ("DejaVuSans.ttf", "NotoSansCJK-Regular.ttc", "Arial Unicode.ttf", "arial.ttf", "msyh.ttc")
@@ -32,6 +33,9 @@ def draw_detections(pixels: Tensor, found: Found, classes: Sequence[str]) -> Ima
     boxes = [_pixels_of(box, picture.size) for box in (found.boxes * zoom).tolist()]
     detections = list(zip(boxes, found.labels.tolist(), found.scores.tolist(), strict=True))
     # The best go on top, and no outline crosses a label.
+    if found.masks is not None:
+        for row in reversed(range(len(found))):
+            _tint(picture, found.masks[row], zoom, class_colour(int(found.labels[row])), stroke // 2)
     for box, label, _ in reversed(detections):
         canvas.rectangle(box, outline=class_colour(label), width=stroke)
     plates: list[_Rectangle] = []
@@ -53,6 +57,21 @@ def class_colour(label: int) -> Colour:
     saturation, value = ((0.9, 0.88), (0.95, 0.62), (0.55, 1.0))[label // 5 % 3]
     red, green, blue = colorsys.hsv_to_rgb((0.6 + label * _GOLDEN_TURN) % 1, saturation, value)
     return round(red * 255), round(green * 255), round(blue * 255)
+
+
+def _tint(picture: Image.Image, mask: Tensor, zoom: int, colour: Colour, edge: int) -> None:
+    """Colours a mask [H, W], with a white edge: it parts neighbours of one class, on any background."""
+    whole = Image.fromarray(mask.numpy())
+    if (window := whole.getbbox()) is None:
+        return
+    shape = whole.crop(window).convert("L")
+    shape = shape.resize((shape.width * zoom, shape.height * zoom), Image.Resampling.NEAREST)
+    shape = shape.crop((-edge, -edge, shape.width + edge, shape.height + edge))  # an empty margin
+    corner = window[0] * zoom - edge, window[1] * zoom - edge
+    # A blur takes the same time for any radius, where an erosion would take seconds on a large photo.
+    core = shape.filter(ImageFilter.BoxBlur(edge)).point(lambda level: 255 * (level == 255))
+    picture.paste(colour, corner, shape.point(lambda level: _MASK_OPACITY * bool(level)))
+    picture.paste("white", corner, ImageChops.subtract(shape, core))
 
 
 def _ink_on(colour: Colour) -> str:

@@ -2,18 +2,38 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
 import torch
+from torch import Tensor
 
 from composer.compiler.network import Network
-from composer.data.fitting import Sample, pad_images, rescale_boxes
+from composer.data.fitting import pad_images, pad_regions
+from composer.data.regions import with_regions
+from composer.data.sample import Sample, Size, rescale_boxes
 from composer.found import Found
+from composer.pasting import paste_masks
 from ops.boxes import clip
+from ops.values import Detections
 
 # Input pixels in one batch. A CPU gains only on small images; beyond that its caches overflow.
 _CPU_PIXELS, _ACCELERATOR_PIXELS = 2**19, 2**23
 
-_Fitted = tuple[Sample, tuple[int, int]]  # with the original's height and width
+_Fitted = tuple[Sample, Size]  # with the original's height and width
+
+
+class _Unpasted(NamedTuple):
+    """Masks stay small until their image's turn: those of one large photo can take a gigabyte."""
+
+    found: Found
+    masks: Tensor | None  # [n, s, s] probabilities
+    size: Size
+
+    def pasted(self) -> Found:
+        if self.masks is None:
+            return self.found
+        return replace(self.found, masks=paste_masks(self.masks, self.found.boxes, self.size))
 
 
 def predict_samples(network: Network, samples: Iterable[Sample], threshold: float) -> Iterator[Found]:
@@ -22,7 +42,7 @@ def predict_samples(network: Network, samples: Iterable[Sample], threshold: floa
     window: list[_Fitted] = []
     pixels = 0
     for sample in samples:
-        fitted = sample.fitted(network.checked.input)
+        fitted = with_regions(sample, network.checked.input).fitted(network.checked.input)
         window.append((fitted, sample.size))
         pixels += fitted.size[0] * fitted.size[1]
         if pixels >= 4 * budget:
@@ -31,12 +51,14 @@ def predict_samples(network: Network, samples: Iterable[Sample], threshold: floa
     yield from _predict_window(network, window, budget, threshold)
 
 
-def _predict_window(network: Network, window: list[_Fitted], budget: int, threshold: float) -> list[Found]:
+def _predict_window(
+    network: Network, window: list[_Fitted], budget: int, threshold: float
+) -> Iterator[Found]:
     # Padding shifts GroupNorm, so an image shares a batch only with others of its own bucket.
     buckets = defaultdict(list)
     for place, (sample, _) in enumerate(window):
         buckets[tuple(map(network.checked.input.padded, sample.size))].append(place)
-    found: dict[int, Found] = {}
+    found: dict[int, _Unpasted] = {}
     for (height, width), places in buckets.items():
         batch = max(1, budget // (height * width))
         for first in range(0, len(places), batch):
@@ -44,22 +66,51 @@ def _predict_window(network: Network, window: list[_Fitted], budget: int, thresh
             found.update(
                 zip(chosen, _predict_batch(network, [window[at] for at in chosen], threshold), strict=True)
             )
-    return [found[place] for place in range(len(window))]
+    return (found[place].pasted() for place in range(len(window)))
 
 
 @torch.no_grad()
-def _predict_batch(network: Network, batch: list[_Fitted], threshold: float) -> list[Found]:
-    pixels, sizes = pad_images([sample for sample, _ in batch], network.checked.input)
-    detections = network(pixels.to(network.device), sizes.to(network.device))["detections"]
-    boxes, scores, labels = detections.boxes.cpu(), detections.scores.cpu(), detections.labels.cpu()
-    wanted = detections.valid.cpu() & (scores >= threshold)
-    found = []
-    for image, (sample, original) in enumerate(batch):
-        rows = wanted[image].nonzero()[:, 0]
-        rows = rows[scores[image, rows].argsort(descending=True, stable=True)]
-        # Scaling back can round a box a hair past the edge.
-        inside = clip(
-            rescale_boxes(boxes[image, rows], sample.size, original)[None], torch.tensor([original])
-        )[0]
-        found.append(Found(inside, scores[image, rows], labels[image, rows]))
-    return found
+def _predict_batch(network: Network, batch: list[_Fitted], threshold: float) -> list[_Unpasted]:
+    spec, device = network.checked.input, network.device
+    samples = [sample for sample, _ in batch]
+    (pixels, sizes), regions = pad_images(samples, spec), pad_regions(samples, spec)
+    outputs = network(pixels.to(device), sizes.to(device), None if regions is None else regions.to(device))
+    detections = _on_host(outputs["detections"]) if "detections" in outputs else _no_detections(len(batch))
+    proposals = _on_host(outputs["proposals"]) if "proposals" in outputs else None
+    mask_logits = outputs["masks"].levels[0].cpu() if "masks" in outputs else None
+    results = []
+    for image, fitted in enumerate(batch):
+        rows = _best_first(detections, image, threshold)
+        boxes = _in_original(detections.boxes[image, rows], fitted, spec.amodal)
+        found = Found(boxes, detections.scores[image, rows], detections.labels[image, rows])
+        if proposals is not None:
+            proposed = proposals.boxes[image, _best_first(proposals, image, -torch.inf)]
+            found = replace(found, proposals=_in_original(proposed, fitted, spec.amodal))
+        masks = None if mask_logits is None else mask_logits[image, rows].float().sigmoid()
+        results.append(_Unpasted(found, masks, fitted[1]))
+    return results
+
+
+def _on_host(found: Detections) -> Detections:
+    return Detections(
+        found.boxes.cpu(), found.valid.cpu(), found.counts, found.scores.cpu(), found.labels.cpu()
+    )
+
+
+def _no_detections(images: int) -> Detections:
+    none = torch.zeros(images, 0)
+    return Detections(torch.zeros(images, 0, 4), none.bool(), (0,), none, none.long())
+
+
+def _best_first(detections: Detections, image: int, threshold: float) -> Tensor:
+    """[n] the image's rows that score at least `threshold`."""
+    scores = detections.scores[image]
+    rows = (detections.valid[image] & (scores >= threshold)).nonzero()[:, 0]
+    return rows[scores[rows].argsort(descending=True, stable=True)]
+
+
+def _in_original(boxes: Tensor, fitted: _Fitted, amodal: bool) -> Tensor:
+    sample, original = fitted
+    boxes = rescale_boxes(boxes, sample.size, original)
+    # Scaling back can round a box a hair past the edge.
+    return boxes if amodal else clip(boxes[None], torch.tensor([original]))[0]

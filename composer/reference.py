@@ -23,6 +23,7 @@ _KIND_TITLES = {
     "layer": "Layers",
     "neck": "Necks",
     "priors": "Priors",
+    "regions": "Regions",
     "head": "Heads",
     "assigner": "Assigners",
     "loss": "Losses",
@@ -58,12 +59,45 @@ def _blocks() -> Iterator[str]:
         yield f"## {title}"
         for op in ops:
             yield from (f"### `{op.name}`", _prose(op.__doc__), _signature(op), _settings_table(op.Settings))
-    yield from ("## `input`", "How an image is scaled, padded and normalised.", _settings_table(InputSpec))
-    yield from ("## `train`", "The training recipe.", _settings_table(Recipe))
+    for key, about, model in (
+        ("input", "How an image is scaled, padded and normalised.", InputSpec),
+        ("train", "The training recipe.", Recipe),
+    ):
+        yield from (f"## `{key}`", about, _settings_table(model))
+        for nested in nested_settings(model):
+            yield from _section(nested)
     yield from ("## Augmentations", "Listed in `train`, as in `augment: [{op: flip}, {op: zoom, most: 2}]`.")
     for augmentation in AUGMENTATIONS:
-        (name,) = get_args(augmentation.model_fields["op"].annotation)
-        yield from (f"### `{name}`", _prose(augmentation.__doc__), _settings_table(augmentation))
+        yield from _section(augmentation)
+
+
+def nested_settings(model: type[BaseModel]) -> list[type[BaseModel]]:
+    """The maps inside a model's settings, at any depth, but for augmentations."""
+
+    def inside(annotation: Any) -> Iterator[type[BaseModel]]:
+        if _is_settings(annotation) and annotation not in AUGMENTATIONS:
+            yield from (annotation, *nested_settings(annotation))
+        for argument in get_args(annotation):
+            yield from inside(argument)
+
+    return list(
+        dict.fromkeys(found for field in model.model_fields.values() for found in inside(field.annotation))
+    )
+
+
+def _is_settings(annotation: Any) -> bool:
+    return (
+        get_origin(annotation) is None and isinstance(annotation, type) and issubclass(annotation, BaseModel)
+    )
+
+
+def _section(model: type[BaseModel]) -> tuple[str, str, str]:
+    return f"### `{_name_of(model)}`", _prose(model.__doc__), _settings_table(model)
+
+
+def _name_of(model: type[BaseModel]) -> str:
+    tag = model.model_fields.get("op")
+    return get_args(tag.annotation)[0] if tag else model.__name__.lower()
 
 
 def settings_of(model: type[BaseModel]) -> dict[str, FieldInfo]:
@@ -105,6 +139,10 @@ def _type(annotation: Any, constraints: list[Any]) -> str:
     origin, arguments = get_origin(annotation), get_args(annotation)
     if annotation == Augmentation:
         return "[augmentation](#augmentations)"
+    if _is_settings(annotation):
+        return _link(_name_of(annotation))
+    if origin is dict:
+        return f"map of names to {_type(arguments[1], [])}"
     if origin is Annotated:
         inner = [rule for extra in arguments[1:] for rule in getattr(extra, "metadata", [extra])]
         return _type(arguments[0], constraints + inner)

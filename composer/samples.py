@@ -8,9 +8,13 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from composer.data.fitting import Sample
+from composer.data.framing import frame_masks
 from composer.data.images import read_image
+from composer.data.regions import with_regions
+from composer.data.sample import Sample
 from composer.errors import UserError
+
+__all__ = ["ImageSource", "Target", "as_sample", "labelled_samples", "with_regions"]
 
 ImageSource = str | Path | Image.Image | Tensor
 Target = Mapping[str, Tensor]
@@ -65,4 +69,18 @@ def _labelled(sample: Sample, target: Target, classes: int, place: str) -> Sampl
     ignored = torch.as_tensor(target.get("iscrowd", torch.zeros_like(labels)), device=boxes.device).bool()
     if ignored.shape != labels.shape:
         raise UserError(f"{place} has {len(labels)} labels, but `iscrowd` is {list(ignored.shape)}")
-    return replace(sample, boxes=boxes, labels=labels, ignored=ignored)
+    sample = replace(sample, boxes=boxes, labels=labels, ignored=ignored)
+    return sample if target.get("masks") is None else _with_masks(sample, target["masks"], place)
+
+
+def _with_masks(sample: Sample, given: Tensor, place: str) -> Sample:
+    masks = torch.as_tensor(given, device=sample.boxes.device).as_subclass(Tensor)
+    shape = [len(sample.labels), *sample.size]
+    if not masks.numel() and not shape[0]:
+        masks = masks.reshape(shape)
+    if list(masks.shape) != shape:
+        raise UserError(
+            f"{place} needs `masks` {shape}, one of the image's size for each box, not {list(masks.shape)}"
+        )
+    coverage, frames = frame_masks(masks)
+    return replace(sample, masks=coverage, mask_frames=frames)

@@ -1,24 +1,39 @@
 """Scores a model on a split."""
 
+import math
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from torch import Tensor
 
 from composer.data import Dataset, Split, open_dataset, pick_split
+from composer.data.regions import precompute_regions
 from composer.evaluation import Metrics, Results, gather_results, score
+from composer.found import Found
 from composer.model import Model
 from composer.progress import counted
 
 
 def evaluate(model: Model, data: str | Path | Dataset, split: str = "val") -> Metrics:
-    """COCO and VOC metrics. Classes are matched by name."""
-    dataset = data if isinstance(data, Dataset) else open_dataset(data)
+    """COCO and VOC metrics, with mask AP and proposal recall if they apply. Classes are matched by name."""
+    dataset = data if isinstance(data, Dataset) else open_dataset_for(model, data)
     chosen = pick_split(dataset, split)
     return score(predict_split(model, chosen, dataset.classes), chosen, dataset.classes, model.max_detections)
 
 
+def open_dataset_for(model: Model, source: str | Path) -> Dataset:
+    masks = "masks" in model.checked.graphs["predict"].results
+    return open_dataset(source, model.checked.input.amodal, masks=masks)
+
+
 def predict_split(model: Model, split: Split, classes: tuple[str, ...], show: bool = False) -> Results:
+    precompute_regions([split], model.checked.input, quiet=not show)
     images: Iterable[Tensor] = map(split.pictures.load, range(len(split)))
-    found = model.stream(images)
-    return gather_results(counted(found, len(split), split.name) if show else found, model.classes, classes)
+    found: Iterable[Found] = model.stream(images, -math.inf)
+    if show:
+        found = counted(found, len(split), split.name)
+    only_proposals = "detections" not in model.checked.graphs["predict"].results
+    # Proposals have no class, so they can be scored on any dataset.
+    results = gather_results(found, classes if only_proposals else model.classes, classes)
+    return replace(results, boxes_lead=True, only_proposals=only_proposals)

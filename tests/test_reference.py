@@ -3,13 +3,14 @@ from pathlib import Path
 import pytest
 
 from composer.data.fitting import InputSpec
-from composer.reference import AUGMENTATIONS, reference_page, settings_of
+from composer.reference import AUGMENTATIONS, nested_settings, reference_page, settings_of
 from composer.training.recipe import Recipe
 from ops import OPS
 
 PAGE = Path(__file__).parents[1] / "docs" / "ops.md"
 SETTINGS = {name: op.Settings for name, op in OPS.items() if op.__module__.startswith("ops.")} | {
-    model.__name__: model for model in (InputSpec, Recipe, *AUGMENTATIONS)
+    model.__name__: model
+    for model in (InputSpec, Recipe, *AUGMENTATIONS, *nested_settings(InputSpec), *nested_settings(Recipe))
 }
 
 

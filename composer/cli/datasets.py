@@ -22,6 +22,7 @@ def data(
         f"{len(summary['classes'])} classes: {', '.join(summary['classes'])}",
         *(
             f"{name}: {s['images']:,} images, {s['objects']:,} objects"
+            + (", with masks" if name in summary["with_masks"] else "")
             for name, s in summary["splits"].items()
         ),
         *(f"note: {note}" for note in summary["notes"]),

@@ -1,6 +1,7 @@
 """The commands that work on a model file."""
 
 import logging
+import math
 from pathlib import Path
 from typing import Annotated
 
@@ -30,23 +31,27 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Score a model, or a results file, by the COCO and VOC metrics."""
-    from composer.data import open_annotations, open_dataset, pick_split
+    from composer.data import check_masks, open_annotations, pick_split
     from composer.evaluation import metric_tables, read_results, score, write_results
 
     if (model is None) == (results is None):
         raise UserError("give either a MODEL or --results")
     if draw is not None and model is None:
         raise UserError("--draw needs a MODEL")
-    dataset = open_annotations(data) if model is None else open_dataset(data)
+    if model is None:
+        dataset = open_annotations(data)
+    else:
+        from composer.scoring import open_dataset_for, predict_split
+
+        loaded = composer.load(model, device)
+        dataset = open_dataset_for(loaded, data)
     for note in dataset.notes:
         logging.getLogger("composer").warning("%s", note)
     chosen = pick_split(dataset, split)
     if model is None:
         detections, cap = read_results(str(results), chosen, dataset.classes), _COCO_CAP
     else:
-        from composer.scoring import predict_split
-
-        loaded = composer.load(model, device)
+        check_masks(chosen)
         detections, cap = predict_split(loaded, chosen, dataset.classes, show=True), loaded.max_detections
         if draw is not None:
             from composer.cli.predicting import draw_split
@@ -66,7 +71,9 @@ def predict(
     images: Annotated[
         list[Path], typer.Argument(metavar="IMAGE...", help="Image files, or folders of them.")
     ],
-    threshold: Annotated[float, typer.Option(min=0, max=1, help="The lowest score to report.")] = _THRESHOLD,
+    threshold: Annotated[
+        float, typer.Option(help="The lowest score to report. An SVM's scores may be negative.")
+    ] = _THRESHOLD,
     out: Annotated[Path | None, typer.Option(help="A folder for drawn images and results.json.")] = None,
     device: Device = None,
     as_json: AsJson = False,
@@ -74,6 +81,8 @@ def predict(
     """Find objects in images."""
     from composer.cli.predicting import predict_files
 
+    if math.isnan(threshold):
+        raise UserError("--threshold must be a number")
     predict_files(model, images, threshold, out, device, as_json)
 
 

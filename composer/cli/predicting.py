@@ -16,6 +16,7 @@ from torch import Tensor
 import composer
 from composer.cli.options import print_json
 from composer.data import Split, image_files, read_image
+from composer.data.rle import encode_masks
 from composer.drawing import draw_detections
 from composer.errors import UserError
 from composer.evaluation import coco_results
@@ -144,15 +145,18 @@ def _save(picture: Image.Image, path: Path) -> None:
 
 def _counts(found: Found, classes: Sequence[str], threshold: float) -> str:
     counts = Counter(found.labels.tolist()).most_common()
-    return (
-        ", ".join(f"{count} {classes[label]}" for label, count in counts)
-        or f"nothing at threshold {threshold:g}"
-    )
+    listed = ", ".join(f"{count} {classes[label]}" for label, count in counts)
+    proposed = "" if found.proposals is None else f"; {len(found.proposals):,} proposals"
+    return (listed or f"nothing at threshold {threshold:g}") + proposed
 
 
 def _rows(file: Path, found: Found, classes: Sequence[str]) -> list[dict[str, Any]]:
     columns = found.labels.tolist(), found.scores.tolist(), found.boxes.tolist()
-    return [
+    rows = [
         {"image": str(file), "label": classes[label], "score": score, "box": box}
         for label, score, box in zip(*columns, strict=True)
     ]
+    if found.masks is not None:
+        for row, mask in zip(rows, encode_masks(found.masks.numpy()), strict=True):
+            row["segmentation"] = mask
+    return rows

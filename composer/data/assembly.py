@@ -1,15 +1,19 @@
 """Drafts to a dataset: the rules that hold for every format."""
 
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from composer.data.dataset import Dataset, Split
-from composer.data.draft import Draft, DraftImage, Id
+from composer.data.draft import Draft, DraftImage, DraftObject, Id
 from composer.data.images import FilePictures
 from composer.data.measuring import measured, read_headers, without_absent_splits
 from composer.data.notes import Notes
+from composer.data.segmentations import PackedSegmentations
 from composer.data.splits import note_leaks, standard_splits, with_validation
 from composer.errors import UserError
 
@@ -79,8 +83,6 @@ def _split(name: str, draft: Draft, classes: tuple[str, ...], notes: Notes) -> S
     index_of = {label: index for index, label in enumerate(classes)}
     label_of = {category: index_of[label] for category, label in draft.categories.items()}
     areas = np.array([each.area for each in objects], dtype=np.float64)  # None becomes NaN
-    # Polygons are most of a COCO file, and every loader worker would hold the training set's.
-    keep_segmentations = draft.has_segmentations and name != "train"
     return Split(
         name=name,
         pictures=FilePictures([image.path for image in draft.images]),
@@ -93,7 +95,19 @@ def _split(name: str, draft: Draft, classes: tuple[str, ...], notes: Notes) -> S
         crowd=np.array([each.crowd for each in objects], dtype=bool),
         difficult=np.array([each.difficult for each in objects], dtype=bool),
         category_ids=_category_ids(draft, notes),
-        segmentations=[each.segmentation for each in objects] if keep_segmentations else None,
+        segmentations=_segmentations(objects, limits[kept, :2] if draft.in_fractions else None),
+    )
+
+
+def _segmentations(objects: list[DraftObject], scales: NDArray[np.int64] | None) -> Sequence[Any] | None:
+    """`scales` [objects, 2] is each one's image width and height, if polygons are in fractions of those."""
+    if not any(each.segmentation for each in objects):
+        return None
+    if scales is None:
+        return PackedSegmentations(each.segmentation for each in objects)
+    return PackedSegmentations(
+        [(np.reshape(ring, (-1, 2)) * scale).ravel().tolist() for ring in each.segmentation or ()]
+        for each, scale in zip(objects, scales, strict=True)
     )
 
 

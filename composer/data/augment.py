@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated, Literal, Self
 
@@ -10,8 +12,10 @@ from numpy.random import Generator
 from pydantic import Field, model_validator
 from torchvision.transforms.v2 import functional as transforms
 
-from composer.data.fitting import Sample
-from ops.boxes import area, clip
+from composer.data.fitting import InputSpec
+from composer.data.reframing import OverlapCrop, ZoomOut, useful_size
+from composer.data.sample import Sample
+from ops.boxes import area
 from ops.node import Fraction, Mismatch, OpSettings
 
 
@@ -27,10 +31,10 @@ class Flip(OpSettings):
     def apply(self, sample: Sample, random: Generator) -> Sample:
         if random.random() >= self.probability:
             return sample
-        dimension, columns = (2, [0, 2]) if self.axis == "horizontal" else (1, [1, 3])
-        boxes = sample.boxes.clone()
-        boxes[:, columns] = sample.pixels.shape[dimension] - sample.boxes[:, columns[::-1]]
-        return replace(sample, pixels=sample.pixels.flip(dimension), boxes=boxes)
+        height, width = sample.size
+        if self.axis == "horizontal":
+            return sample.moved(sample.pixels.flip(2), (width, 0, 0, height))
+        return sample.moved(sample.pixels.flip(1), (0, height, width, 0))
 
 
 class ColorJitter(OpSettings):
@@ -85,12 +89,37 @@ class Zoom(OpSettings):
         top, left = (
             int(random.integers(big - side + 1)) for big, side in zip(zoomed.size, sample.size, strict=True)
         )
-        shifted = zoomed.boxes - torch.tensor([left, top, left, top])
-        boxes = clip(shifted[None], torch.tensor([sample.size]))[0]
-        ignored = sample.ignored | (area(boxes) < self.min_visible * area(shifted))
-        return Sample(
-            zoomed.pixels[:, top : top + height, left : left + width], boxes, sample.labels, ignored
-        )
+        crop = zoomed.cropped((left, top, left + width, top + height))
+        before, after = area(zoomed.visible(zoomed.boxes)), area(crop.visible(crop.boxes))
+        return replace(crop, ignored=sample.ignored | (after < self.min_visible * before))
 
 
-Augmentation = Annotated[Flip | ColorJitter | Zoom, Field(discriminator="op")]
+Augmentation = Annotated[Flip | ColorJitter | Zoom | ZoomOut | OverlapCrop, Field(discriminator="op")]
+
+
+def augmented(sample: Sample, steps: Sequence[Augmentation], spec: InputSpec, random: Generator) -> Sample:
+    """An original sample, changed by each step and fitted to the input.
+
+    Fitting comes first, as small images are cheap, but after the last step that chooses a new frame:
+    a crop of an image that was already shrunk would be blurred.
+    """
+    reframing = [at for at, step in enumerate(steps) if isinstance(step, ZoomOut | OverlapCrop)]
+    early = steps[: reframing[-1] + 1] if reframing else []
+    if early:
+        sample = sample.resized(useful_size(sample.size, spec, _enlargement(early)))
+    for at, step in enumerate(early):
+        if isinstance(step, ZoomOut):
+            sample = step.apply(sample, random, spec, _enlargement(early[at + 1 :]))
+        else:
+            sample = step.apply(sample, random)
+    sample = sample.fitted(spec)
+    for step in steps[len(early) :]:
+        assert not isinstance(step, ZoomOut)
+        sample = step.apply(sample, random)
+    return sample
+
+
+def _enlargement(steps: Sequence[Augmentation]) -> float:
+    """The most that these steps can magnify a part of the image."""
+    crops = math.prod(1 / step.least for step in steps if isinstance(step, OverlapCrop))
+    return crops * math.prod(max(1, step.most) for step in steps if isinstance(step, Zoom))

@@ -10,11 +10,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from composer.data.augment import Augmentation
+from composer.data.augment import Augmentation, augmented
 from composer.data.dataset import Split
-from composer.data.fitting import InputSpec, Sample, pad_images, pad_truth
-from ops.boxes import clip
-from ops.values import Truth
+from composer.data.fitting import InputSpec, pad_images, pad_regions, pad_truth
+from composer.data.framing import annotated_masks
+from composer.data.regions import with_regions
+from composer.data.sample import Sample
+from ops.values import Priors, Truth
 
 NOT_TRAINED = -1
 
@@ -24,6 +26,7 @@ class Batch(NamedTuple):
     sizes: Tensor
     truth: Truth
     names: list[str]
+    regions: Priors | None = None
 
 
 @dataclass
@@ -34,6 +37,7 @@ class Batches:
     augment: Sequence[Augmentation]
     batch: int
     seed: int
+    masks: bool = False
     _planned: tuple[int, NDArray[np.int64]] | None = None  # the latest epoch's plan
 
     @property
@@ -46,9 +50,12 @@ class Batches:
             self._planned = epoch, self.plan(epoch)
         images = self._planned[1][position].tolist()
         random = np.random.default_rng([self.seed, epoch, 1 + position])
-        samples = [self._sample(image, random) for image in images]
-        names = [self.split.pictures.name(image) for image in images]
-        return Batch(*pad_images(samples, self.spec), pad_truth(samples), names)
+        samples = [augmented(self._original(image), self.augment, self.spec, random) for image in images]
+        return self._batch(images, samples)
+
+    def plain(self, image: int) -> Batch:
+        """That one image, without augmentation."""
+        return self._batch([image], [self._original(image).fitted(self.spec)])
 
     def plan(self, epoch: int) -> NDArray[np.int64]:
         """[steps, batch] images. Each appears once, and a few twice to fill the last batch."""
@@ -58,15 +65,24 @@ class Batches:
         upright = self.split.sizes[order, 0] > self.split.sizes[order, 1]
         return random.permutation(order[upright.argsort(kind="stable")].reshape(-1, self.batch))
 
-    def _sample(self, image: int, random: np.random.Generator) -> Sample:
+    def _batch(self, images: list[int], samples: list[Sample]) -> Batch:
+        names = [self.split.pictures.name(image) for image in images]
+        pixels, sizes = pad_images(samples, self.spec)
+        return Batch(pixels, sizes, pad_truth(samples), names, pad_regions(samples, self.spec))
+
+    def _original(self, image: int) -> Sample:
         split, rows = self.split, self.split.rows(image)
-        pixels = split.pictures.load(image)
-        labels = self.labels[split.labels[rows]]
-        kept = labels != NOT_TRAINED
-        boxes = torch.from_numpy(split.boxes[rows][kept]).float()
-        boxes = clip(boxes[None], torch.tensor([pixels.shape[1:]]))[0]
-        ignored = torch.from_numpy((split.crowd[rows] | split.difficult[rows])[kept])
-        sample = Sample(pixels, boxes, torch.from_numpy(labels[kept]), ignored).fitted(self.spec)
-        for augmentation in self.augment:
-            sample = augmentation.apply(sample, random)
-        return sample
+        masks, frames = annotated_masks(split, image) if self.masks else (None, None)
+        sample = Sample(
+            split.pictures.load(image),
+            torch.from_numpy(split.boxes[rows]).float(),
+            torch.from_numpy(self.labels[split.labels[rows]]),
+            torch.from_numpy(split.crowd[rows] | split.difficult[rows]),
+            masks,
+            frames,
+            amodal=self.spec.amodal,
+        )
+        height, width = sample.size
+        # A crop to the whole image clips the boxes, or if they are amodal empties those that miss it.
+        sample = sample.only(sample.labels != NOT_TRAINED).cropped((0, 0, width, height))
+        return with_regions(sample, self.spec)

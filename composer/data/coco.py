@@ -3,11 +3,13 @@
 import json
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from composer.data.draft import Draft, DraftImage, DraftObject, Id, class_name
 from composer.data.files import read_text, written_path
+from composer.data.rle import box_around
 from composer.errors import UserError
 
 
@@ -31,7 +33,7 @@ def read_coco_file(path: Path) -> Draft:
             f"{path}: every object has `iscrowd` set, and crowds are neither trained on nor scored. "
             "Some exporters set it on every RLE mask: set `iscrowd` to 0 on single objects"
         )
-    return Draft(list(images.values()), categories, clip=False, has_segmentations=True)
+    return Draft(list(images.values()), categories, clip=False)
 
 
 def _parse(path: Path) -> dict[str, Any]:
@@ -103,10 +105,8 @@ def _images(path: Path, document: dict[str, Any]) -> dict[str, DraftImage]:
 
 
 def _object(entry: dict[str, Any], category: Id) -> DraftObject:
-    box, area, crowd = entry.get("bbox"), entry.get("area"), entry.get("iscrowd")
-    if not isinstance(box, list) or len(box) != 4:
-        raise ValueError(f"`bbox` must be [x, y, width, height], but is {_shown(box)}")
-    x, y, width, height = [_number(value, "bbox") for value in box]
+    area, crowd = entry.get("area"), entry.get("iscrowd")
+    x, y, width, height = _box(entry)
     return DraftObject(
         box=(x, y, x + width, y + height),
         category=category,
@@ -114,6 +114,23 @@ def _object(entry: dict[str, Any], category: Id) -> DraftObject:
         crowd=bool(crowd and _number(crowd, "iscrowd")),
         segmentation=entry.get("segmentation"),
     )
+
+
+def _box(entry: dict[str, Any]) -> list[float]:
+    box, segmentation = entry.get("bbox"), entry.get("segmentation")
+    if not box and segmentation:
+        try:
+            return box_around(segmentation)
+        except ValueError as error:
+            raise ValueError(f"there is no `bbox`, and `segmentation` is not a mask: {error}") from error
+    if not isinstance(box, list) or len(box) != 4:
+        raise ValueError(f"`bbox` must be [x, y, width, height], but is {_shown(box)}")
+    numbers = [_number(value, "bbox") for value in box]
+    # Exporters that subtract a mask's first pixel from its last give a thin one no width.
+    if 0 in numbers[2:] and isinstance(segmentation, dict):
+        with suppress(ValueError):
+            return box_around(segmentation)
+    return numbers
 
 
 def _look_up(table: dict[str, Any], entry: dict[str, Any], field: str, section: str) -> Any:

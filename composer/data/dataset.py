@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -37,8 +38,8 @@ class Split:
     crowd: NDArray[np.bool_]  # [objects]
     difficult: NDArray[np.bool_]  # [objects]
     category_ids: dict[str, int | str]  # class name -> the id that this split's result files use
-    # Each object's COCO `segmentation` as annotated, undecoded. The COCO reader fills it, for mask AP.
-    segmentations: list[Any] | None = None
+    # Each object's COCO `segmentation` in pixels, undecoded; empty for an object without a mask.
+    segmentations: Sequence[Any] | None = None
 
     def __len__(self) -> int:
         return len(self.image_ids)
@@ -53,15 +54,3 @@ class Dataset:
     splits: dict[str, Split]  # `train`, `val`, `test`, and any others under their own names
     notes: list[str] = field(default_factory=list)  # what was dropped, repaired or held out, once each
     first_pixel: int = 0  # what to add to x1 and y1 to get the files' own numbers back: 1 for standard VOC
-
-
-def summarise(dataset: Dataset) -> dict[str, Any]:
-    """What was read and what is wrong with it, as plain JSON values."""
-    return {
-        "classes": list(dataset.classes),
-        "splits": {
-            name: {"images": len(split), "objects": len(split.labels)}
-            for name, split in dataset.splits.items()
-        },
-        "notes": list(dataset.notes),
-    }

@@ -37,7 +37,6 @@ class DraftImage:
 class Draft:
     images: list[DraftImage]
     categories: dict[Id, str]  # the file's own id -> class name, in class order
-    in_fractions: bool = False  # boxes are fractions of the image, not pixels
+    in_fractions: bool = False  # boxes and polygons are fractions of the image, not pixels
     clip: bool = True  # cut boxes to the image
-    has_segmentations: bool = False
     first_pixel: int = 0

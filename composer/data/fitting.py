@@ -1,23 +1,24 @@
-"""The blueprint's `input`: how images and their boxes become the fixed-shape tensors of a batch."""
+"""The blueprint's `input`: how samples become the fixed-shape tensors of a batch."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Annotated
+from typing import Annotated, Literal, Self
 
 import torch
-import torch.nn.functional as F
-from pydantic import Field
+from pydantic import Field, model_validator
 from torch import Tensor
 
+from composer.data.sample import Sample
+from composer.data.selective_search import SelectiveSearch
 from ops.boxes import sizes, unit_where_not
-from ops.node import OpSettings, Positive
-from ops.values import Truth
+from ops.node import Fraction, Mismatch, OpSettings
+from ops.values import MASK_SIDE, Priors, Truth
 
 SMALLEST_CAPACITY = 16
 _Side = Annotated[int, Field(ge=64, le=8192)]
+_Deviation = Annotated[float, Field(ge=0.001, le=10)]  # 1/255 leaves pixels at their 8-bit scale
 
 
 class InputSpec(OpSettings):
@@ -25,16 +26,40 @@ class InputSpec(OpSettings):
     """Images are scaled, keeping their shape, until the long side is this long."""
     short_side: _Side | None = None
     """If given, scaling stops earlier when the short side reaches this."""
+    fit: Literal["pad", "stretch"] = "pad"
+    """`stretch` gives up the shape: every image becomes a square of `long_side`, whatever `multiple` is."""
     multiple: int = Field(default=32, ge=8, le=1024)
     """Each side is padded to a multiple of this. A larger one gives fewer size buckets."""
     antialias: bool = True
     """`false` scales as torchvision's detectors do: in float32, unfiltered, with sizes rounded down."""
-    mean: Annotated[list[float], Field(min_length=3, max_length=3)] | None = None
+    mean: Annotated[list[Fraction], Field(min_length=3, max_length=3)] | None = None
     """Of red, green and blue, from 0 to 1. Left out, what the backbone was trained with, else ImageNet's."""
-    std: Annotated[list[Positive], Field(min_length=3, max_length=3)] | None = None
+    std: Annotated[list[_Deviation], Field(min_length=3, max_length=3)] | None = None
     """The deviations that go with `mean`."""
+    amodal: bool = False
+    """Boxes may reach outside the image: neither the annotated nor the predicted ones are clipped."""
+    regions: Annotated[SelectiveSearch, Field(discriminator="op")] | None = None
+    """Proposals that are computed before the network runs. The graph reads them as `regions`."""
+
+    @model_validator(mode="after")
+    def _sides_agree(self) -> Self:
+        if self.short_side is not None and self.fit == "stretch":
+            raise Mismatch(
+                "`short_side` has no effect with `fit: stretch`, which makes every image a square",
+                at="short_side",
+                fix="remove it, or write `short_side: null` to drop an inherited one",
+            )
+        if self.short_side is not None and self.short_side > self.long_side:
+            raise Mismatch(
+                f"`short_side` is {self.short_side}, above `long_side`, which is {self.long_side}",
+                at="short_side",
+                fix="lower it, or write `short_side: null` to scale by the long side alone",
+            )
+        return self
 
     def fitted_size(self, height: int, width: int) -> tuple[int, int]:
+        if self.fit == "stretch":
+            return self.long_side, self.long_side
         scale = self.long_side / max(height, width)
         if self.short_side is not None:
             scale = min(scale, self.short_side / min(height, width))
@@ -42,47 +67,11 @@ class InputSpec(OpSettings):
         return max(1, whole(height * scale)), max(1, whole(width * scale))
 
     def padded(self, side: int) -> int:
-        return math.ceil(side / self.multiple) * self.multiple
+        return self.long_side if self.fit == "stretch" else math.ceil(side / self.multiple) * self.multiple
 
     def padded_sides(self) -> tuple[int, ...]:
         """Every side that a padded image can have."""
-        return tuple(range(self.multiple, self.padded(self.long_side) + 1, self.multiple))
-
-
-@dataclass(frozen=True)
-class Sample:
-    """One image and its objects."""
-
-    pixels: Tensor  # [3, H, W] from 0 to 255, uint8 or float32
-    boxes: Tensor  # [n, 4]
-    labels: Tensor  # [n]
-    ignored: Tensor  # [n] crowds and difficult objects
-
-    @staticmethod
-    def unlabelled(pixels: Tensor) -> Sample:
-        none = torch.zeros(0, dtype=torch.int64)
-        return Sample(pixels, torch.zeros(0, 4), none, none.bool())
-
-    @property
-    def size(self) -> tuple[int, int]:
-        return self.pixels.shape[1], self.pixels.shape[2]
-
-    def resized(self, size: tuple[int, int], antialias: bool = True) -> Sample:
-        if size == self.size:
-            return self
-        # Only the CPU has a uint8 kernel; it is several times faster than the float one.
-        as_bytes = antialias and self.pixels.is_cpu
-        pixels = self.pixels if as_bytes else self.pixels.float()
-        pixels = F.interpolate(pixels[None], size, mode="bilinear", antialias=antialias)[0]
-        return replace(self, pixels=pixels, boxes=rescale_boxes(self.boxes, self.size, size))
-
-    def fitted(self, spec: InputSpec) -> Sample:
-        return self.resized(spec.fitted_size(*self.size), spec.antialias)
-
-
-def rescale_boxes(boxes: Tensor, old: tuple[int, int], new: tuple[int, int]) -> Tensor:
-    """From an image of height and width `old` to the same image at `new`."""
-    return boxes * (boxes.new_tensor([new[1], new[0]] * 2) / boxes.new_tensor([old[1], old[0]] * 2))
+        return tuple(range(self.padded(1), self.padded(self.long_side) + 1, self.multiple))
 
 
 def pad_images(samples: Sequence[Sample], spec: InputSpec) -> tuple[Tensor, Tensor]:
@@ -99,14 +88,36 @@ def pad_truth(samples: Sequence[Sample]) -> Truth:
     """The capacity is the next power of two, so that no object is dropped and few shapes occur."""
     most = max(len(sample.labels) for sample in samples)
     capacity = max(SMALLEST_CAPACITY, 1 << (most - 1).bit_length())
+    boxes = _stacked([sample.boxes for sample in samples], capacity)
+    labels = _stacked([sample.labels for sample in samples], capacity)
+    ignored = _stacked([sample.ignored for sample in samples], capacity)
+    real = _has_area(boxes)  # neither padding, nor a box that augmentation left without area
+    truth = Truth(unit_where_not(real, boxes), labels, valid=real & ~ignored, ignored=real & ignored)
+    if any(sample.masks is not None for sample in samples):
+        no_masks = boxes.new_zeros((0, MASK_SIDE, MASK_SIDE), dtype=torch.uint8)
+        masks = _stacked([no_masks if s.masks is None else s.masks for s in samples], capacity)
+        frames = _stacked([s.boxes if s.mask_frames is None else s.mask_frames for s in samples], capacity)
+        truth.masks, truth.mask_frames = masks * real[..., None, None], unit_where_not(real, frames)
+    return truth
 
-    def stacked(rows: list[Tensor]) -> Tensor:
-        padded = rows[0].new_zeros((len(rows), capacity, *rows[0].shape[1:]))
-        for slot, row in zip(padded, rows, strict=True):
-            slot[: len(row)] = row
-        return padded
 
-    boxes, ignored = stacked([s.boxes for s in samples]), stacked([s.ignored for s in samples])
-    real = sizes(boxes).amin(dim=2) > 0  # neither padding, nor a box that augmentation left without area
-    labels = stacked([sample.labels for sample in samples])
-    return Truth(unit_where_not(real, boxes), labels, valid=real & ~ignored, ignored=real & ignored)
+def pad_regions(samples: Sequence[Sample], spec: InputSpec) -> Priors | None:
+    """None unless the spec asks for regions. A sample that carries none has only padding."""
+    if spec.regions is None:
+        return None
+    count = spec.regions.count
+    boxes = _stacked([torch.zeros(0, 4) if s.regions is None else s.regions[:count] for s in samples], count)
+    valid = _has_area(boxes)
+    return Priors(unit_where_not(valid, boxes), valid, (count,))
+
+
+def _stacked(rows: list[Tensor], capacity: int) -> Tensor:
+    """[B, capacity, ...] from B tensors [n, ...], filled up with zeros."""
+    padded = rows[0].new_zeros((len(rows), capacity, *rows[0].shape[1:]))
+    for slot, row in zip(padded, rows, strict=True):
+        slot[: len(row)] = row
+    return padded
+
+
+def _has_area(boxes: Tensor) -> Tensor:
+    return sizes(boxes).amin(dim=-1) > 0

@@ -3,10 +3,14 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
+
+from hotcoco import mask as rle
 
 from composer.data.draft import Draft, DraftImage
 from composer.data.images import Header, read_header
 from composer.data.notes import Notes, some_of
+from composer.data.rle import encode_masks, segmentation_to_rle
 from composer.errors import UserError
 
 _THREADS = 8  # they wait on the disk, so more than there are cores still helps
@@ -70,8 +74,10 @@ def _in_upright_frame(image: DraftImage, header: Header, notes: Notes) -> DraftI
         return image
     if image.size == size[::-1] and header.orientation >= 5:
         notes.count("images annotated without their EXIF rotation, boxes turned upright", image.path)
-        # A segmentation is still in the stored frame, where it would no longer match its box.
-        objects = [replace(each, box=_turned(each.box, header), segmentation=None) for each in image.objects]
+        objects = [
+            replace(each, box=_turned(each.box, header), segmentation=_turned_mask(each.segmentation, header))
+            for each in image.objects
+        ]
         return replace(image, size=size, objects=objects)
     if image.size is not None:
         notes.count("images that are not of their annotated size, boxes taken as they are", image.path)
@@ -86,3 +92,14 @@ def _turned(box: tuple[float, float, float, float], header: Header) -> tuple[flo
     if header.orientation in (7, 8):
         y1, y2 = header.height - y2, header.height - y1
     return x1, y1, x2, y2
+
+
+def _turned_mask(segmentation: Any, header: Header) -> Any:
+    if not segmentation:
+        return segmentation
+    try:
+        mask = rle.decode(segmentation_to_rle(segmentation, header.width, header.height)).T
+    except ValueError:
+        return segmentation  # reported if masks are ever needed
+    across, down = (-1 if header.orientation in mirrored else 1 for mirrored in ((6, 7), (7, 8)))
+    return encode_masks([mask[::down, ::across].astype(bool)])[0]

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import random
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from composer.data.dataset import Dataset, Split
+from composer.data.rle import encode_masks
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -18,11 +20,18 @@ if TYPE_CHECKING:
 CLASSES = ("circle", "square", "triangle")
 SPLIT_SIZES = {"train": 1024, "val": 128, "test": 128}
 SIDE = 128
-_SMALLEST, _LARGEST = 16, 64
-_MOST_OBJECTS = 5
 _MOST_OVERLAP = 0.1  # of the smaller box
 _LEAST_CONTRAST = 90  # against the background, in the channel that differs most
 _SHADING, _NOISE = 25, 8
+
+
+class SceneRules(NamedTuple):
+    most_objects: int
+    smallest: int
+    largest: int
+
+
+SHAPE_SETS = {"shapes": SceneRules(5, 16, 64), "shapes:single": SceneRules(1, 32, 80)}
 
 
 class Shape(NamedTuple):
@@ -39,14 +48,35 @@ class Shape(NamedTuple):
     def window(self) -> tuple[slice, slice]:
         return slice(self.top, self.top + self.size), slice(self.left, self.left + self.size)
 
+    def mask(self) -> NDArray[np.bool_]:
+        """[SIDE, SIDE]"""
+        mask = np.zeros((SIDE, SIDE), dtype=bool)
+        mask[self.window] = _stencil(self.label, self.size)
+        return mask
+
+
+@dataclass(frozen=True)
+class ShapeSegmentations(Sequence[Any]):
+    """Encoded on demand, since most runs read none."""
+
+    shapes: list[Shape]
+
+    def __len__(self) -> int:
+        return len(self.shapes)
+
+    def __getitem__(self, index: int | slice) -> Any:
+        if isinstance(index, slice):
+            return encode_masks(shape.mask() for shape in self.shapes[index])
+        return encode_masks([self.shapes[index].mask()])[0]
+
 
 @dataclass(frozen=True)
 class ShapePictures:
-    split: str
+    folder: str  # `shapes/train`
     scenes: list[list[Shape]]
 
     def name(self, index: int) -> str:
-        return f"shapes/{self.split}/{index}"
+        return f"{self.folder}/{index}"
 
     def load(self, index: int) -> Tensor:
         import torch
@@ -68,23 +98,21 @@ class ShapePictures:
         """[objects, height, width] bool, in the order of the image's boxes. No two share a pixel."""
         import torch
 
-        masks = np.zeros((len(self.scenes[index]), SIDE, SIDE), dtype=bool)
-        for mask, shape in zip(masks, self.scenes[index], strict=True):
-            mask[shape.window] = _stencil(shape.label, shape.size)
-        return torch.from_numpy(masks)
+        return torch.from_numpy(np.stack([shape.mask() for shape in self.scenes[index]]))
 
 
-def generate_shapes() -> Dataset:
-    return Dataset(CLASSES, {name: _split(name, images) for name, images in SPLIT_SIZES.items()})
+def generate_shapes(source: str) -> Dataset:
+    """`source` is a key of `SHAPE_SETS`."""
+    return Dataset(CLASSES, {name: _split(source, name, images) for name, images in SPLIT_SIZES.items()})
 
 
-def _split(name: str, images: int) -> Split:
+def _split(source: str, name: str, images: int) -> Split:
     rng = random.Random(name)
-    scenes = [_scene(rng) for _ in range(images)]
+    scenes = [_scene(rng, SHAPE_SETS[source]) for _ in range(images)]
     shapes = [shape for scene in scenes for shape in scene]
     return Split(
         name=name,
-        pictures=ShapePictures(name, scenes),
+        pictures=ShapePictures(f"{source}/{name}", scenes),
         image_ids=list(range(images)),
         sizes=np.full((images, 2), SIDE, dtype=np.int64),
         starts=np.cumsum([0, *map(len, scenes)], dtype=np.int64),
@@ -94,20 +122,21 @@ def _split(name: str, images: int) -> Split:
         crowd=np.zeros(len(shapes), dtype=bool),
         difficult=np.zeros(len(shapes), dtype=bool),
         category_ids={label: index + 1 for index, label in enumerate(CLASSES)},
+        segmentations=ShapeSegmentations(shapes),
     )
 
 
-def _scene(rng: random.Random) -> list[Shape]:
+def _scene(rng: random.Random, rules: SceneRules) -> list[Shape]:
     def between(low: int, high: int) -> int:
         # `random()` is the one method whose sequence Python promises to keep across versions.
         return low + int(rng.random() * (high - low + 1))
 
     scene: list[Shape] = []
     taken = np.zeros((SIDE, SIDE), dtype=bool)
-    for _ in range(between(1, _MOST_OBJECTS)):
+    for _ in range(between(1, rules.most_objects)):
         label = between(0, len(CLASSES) - 1)
         for _attempt in range(20):
-            size = between(_SMALLEST, _LARGEST)
+            size = between(rules.smallest, rules.largest)
             shape = Shape(label, between(0, SIDE - size), between(0, SIDE - size), size)
             if any(_overlap(shape, other) > _MOST_OVERLAP for other in scene):
                 continue

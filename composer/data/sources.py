@@ -11,7 +11,7 @@ from composer.data.dataset import Dataset
 from composer.data.draft import Draft
 from composer.data.files import list_folder
 from composer.data.notes import Notes, some_of
-from composer.data.shapes import generate_shapes
+from composer.data.shapes import SHAPE_SETS, generate_shapes
 from composer.data.voc_layout import find_voc_folders, read_voc
 from composer.data.yolo import find_names_file, read_yolo_folder
 from composer.data.yolo_config import find_yolo_configs, read_yolo_config
@@ -23,24 +23,31 @@ _LOOKED_FOR = """Looked for
   YOLO: a data.yaml with `names`, or a classes.txt, with a .txt file of labels for each image"""
 
 
-def open_dataset(source: str | Path) -> Dataset:
-    """`shapes`, or the COCO, Pascal VOC or YOLO dataset at a path. Every image is checked."""
-    return _open(source, check_images=True)
+def open_dataset(source: str | Path, amodal: bool = False, *, masks: bool = True) -> Dataset:
+    """`shapes`, or the COCO, Pascal VOC or YOLO dataset at a path. Every image is checked.
+
+    `amodal` leaves boxes unclipped in every format. Without `masks`, a file's segmentations are not kept.
+    """
+    return _open(source, check_images=True, amodal=amodal, masks=masks)
 
 
 def open_annotations(source: str | Path) -> Dataset:
     """A dataset to score results against: it needs no image of known size, and a lone JSON is `val`."""
-    return _open(source, check_images=False)
+    return _open(source, check_images=False, amodal=False, masks=True)
 
 
-def _open(source: str | Path, *, check_images: bool) -> Dataset:
+def _open(source: str | Path, *, check_images: bool, amodal: bool, masks: bool) -> Dataset:
     # `Path("./shapes")` forgets its dot, so a Path means the folder if there is one.
-    if source == "shapes" or (source == Path("shapes") and not Path(source).exists()):
-        return generate_shapes()
+    if str(source) in SHAPE_SETS and (isinstance(source, str) or not source.exists()):
+        return generate_shapes(str(source))
     notes = Notes()
     try:
         with _collector_paused():
             drafts = _read(Path(source).expanduser(), notes, check_images)
+            for draft in drafts.values():
+                draft.clip &= not amodal
+                if not masks:
+                    _forget_masks(draft)
             return assemble(source, drafts, notes, check_images=check_images)
     except OSError as error:
         raise UserError(f"{error.filename or source}: {error.strerror}") from error
@@ -75,6 +82,12 @@ def _read(path: Path, notes: Notes, check_images: bool) -> dict[str, Draft]:
     if names_file := find_names_file(listing):
         return read_yolo_folder(path, listing, names_file, notes)
     raise UserError(f"{path}: no dataset found in this folder or the three levels under it. {_LOOKED_FOR}")
+
+
+def _forget_masks(draft: Draft) -> None:
+    for image in draft.images:
+        for each in image.objects:
+            each.segmentation = None
 
 
 def _read_coco(root: Path, files: list[Path], check_images: bool) -> dict[str, Draft]:

@@ -140,7 +140,7 @@ def _object(words: list[str], categories: dict[Id, str]) -> DraftObject:
         x, y, width, height = values
         return DraftObject((x - width / 2, y - height / 2, x + width / 2, y + height / 2), int(index))
     xs, ys = values[0::2], values[1::2]
-    return DraftObject((min(xs), min(ys), max(xs), max(ys)), int(index))
+    return DraftObject((min(xs), min(ys), max(xs), max(ys)), int(index), segmentation=[values])
 
 
 def _number(word: str) -> float:

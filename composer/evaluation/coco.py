@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from composer.data.dataset import Split
-from composer.errors import UserError
+from composer.data.rle import Rle, segmentation_to_rle
+from composer.data.segmentations import object_mask
 from composer.evaluation.boxes import to_xywh
-from composer.evaluation.masks import Rle, segmentation_to_rle
 from composer.evaluation.objects import count_objects, object_images
 from composer.evaluation.overlaps import find_overlaps
 from composer.evaluation.results import Results
@@ -113,16 +113,11 @@ def _truth_rows(results: Results, split: Split) -> NDArray[np.int64]:
 
 def _truth_masks(split: Split, rows: NDArray[np.int64]) -> list[Rle]:
     """An object that was annotated with only a box fills it."""
-    assert split.segmentations is not None
     masks = []
     for row, image in zip(rows.tolist(), object_images(split)[rows].tolist(), strict=True):
         left, top, right, bottom = split.boxes[row].tolist()
-        outline = split.segmentations[row] or [[left, top, right, top, right, bottom, left, bottom]]
-        try:
-            masks.append(segmentation_to_rle(outline, *split.sizes[image].tolist()))
-        except (ValueError, TypeError, KeyError) as error:
-            raise UserError(
-                f"split `{split.name}`, image {split.image_ids[image]!r}: "
-                f"an object's `segmentation` is not a mask of this image: {error}"
-            ) from error
+        outline = [[left, top, right, top, right, bottom, left, bottom]]
+        masks.append(
+            object_mask(split, image, row) or segmentation_to_rle(outline, *split.sizes[image].tolist())
+        )
     return masks

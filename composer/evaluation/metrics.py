@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from composer.data.dataset import Split
+from composer.data.segmentations import has_masks
 from composer.errors import UserError
 from composer.evaluation import coco
-from composer.evaluation.objects import count_objects, has_masks
+from composer.evaluation.objects import count_objects
+from composer.evaluation.recall import PROPOSAL_CAPS, Recall, proposal_recall
 from composer.evaluation.results import Results
 from composer.evaluation.voc import voc_scores
 
@@ -47,9 +49,31 @@ class Metrics:
     voc_ap: float | None
     voc_ap_11: float | None
     per_class: dict[str, ClassMetrics]
+    mask_ap: float | None = None  # these three need masks in both the results and the split
+    mask_ap50: float | None = None
+    mask_ap75: float | None = None
+    proposal_recall: dict[int, Recall] | None = None  # by how many of an image's best proposals count
+
+    @property
+    def headline(self) -> float | None:
+        """The one figure to choose a model by."""
+        if self.ap is None:
+            return self.proposal_recall[max(PROPOSAL_CAPS)].average if self.proposal_recall else None
+        return self.ap if self.mask_ap is None else (self.ap + self.mask_ap) / 2
+
+    def brief(self) -> str:
+        """The main figures, for one line of a log."""
+        figures = {"AP": self.ap, "AP50": self.ap50, "mask AP": self.mask_ap, "mask AP50": self.mask_ap50}
+        if self.proposal_recall:
+            recall = self.proposal_recall[max(PROPOSAL_CAPS)]
+            figures |= {"proposal AR": recall.average, "recall50": recall.at_50}
+        shown = [f"{name} {figure:.3f}" for name, figure in figures.items() if figure is not None]
+        return "  ".join(shown) or "no objects to score"
 
     def as_json(self) -> dict[str, Any]:
-        return asdict(self)
+        """Without the figures of masks or proposals where there are none."""
+        optional = ("mask_ap", "mask_ap50", "mask_ap75", "proposal_recall")
+        return {key: value for key, value in asdict(self).items() if value is not None or key not in optional}
 
 
 def score(
@@ -61,11 +85,13 @@ def score(
     iou_type: IouType | None = None,
     voc_iou: float = 0.5,
 ) -> Metrics:
-    """COCO and VOC metrics. By default COCO's compare masks if both sides have them, and boxes if not."""
+    """COCO and VOC metrics. `iou_type` is what `ap` and its kin compare: by default masks, if both sides
+    have them and the results are not a model's own."""
     if max_detections < 1:
         raise UserError(f"the cap on detections must be at least 1, not {max_detections}")
+    both_have_masks = results.masks is not None and has_masks(split)
     if iou_type is None:
-        iou_type = "mask" if results.masks and has_masks(split) else "box"
+        iou_type = "mask" if both_have_masks and not results.boxes_lead else "box"
     elif iou_type == "mask" and not has_masks(split):
         raise UserError(f"mask AP needs annotated masks, and split `{split.name}` has none")
     elif iou_type == "mask" and len(results) and not results.masks:
@@ -73,7 +99,13 @@ def score(
 
     curves = coco.coco_scores(results, split, len(classes), max_detections, masks=iou_type == "mask")
     ap, recall = curves.ap, curves.recall
+    mask_ap = ap if iou_type == "mask" else np.full_like(ap, np.nan)
+    if both_have_masks and iou_type == "box":
+        mask_ap = coco.coco_scores(results, split, len(classes), max_detections, masks=True).ap
     voc = voc_scores(results, split, len(classes), voc_iou)
+    if results.only_proposals:
+        for figures in (ap, recall, voc.all_point, voc.eleven_point):
+            figures.fill(np.nan)
     objects = count_objects(split, len(classes))
     return Metrics(
         ap=_mean(ap[..., coco.ANY_SIZE]),
@@ -102,6 +134,10 @@ def score(
             )
             for label, name in enumerate(classes)
         },
+        mask_ap=_mean(mask_ap[..., coco.ANY_SIZE]),
+        mask_ap50=_mean(mask_ap[coco.AT_50, :, coco.ANY_SIZE]),
+        mask_ap75=_mean(mask_ap[coco.AT_75, :, coco.ANY_SIZE]),
+        proposal_recall=None if results.proposals is None else proposal_recall(results.proposals, split),
     )
 
 

@@ -14,8 +14,3 @@ def object_images(split: Split) -> NDArray[np.int64]:
 def count_objects(split: Split, class_count: int) -> NDArray[np.int64]:
     """[classes] the objects that a detector is expected to find."""
     return np.bincount(split.labels[~split.crowd & ~split.difficult], minlength=class_count)
-
-
-def has_masks(split: Split) -> bool:
-    """Box-only COCO files often carry an empty `segmentation` on every object."""
-    return any(split.segmentations or ())

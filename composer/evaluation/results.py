@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 
+from composer.data.rle import Rle, encode_masks
 from composer.errors import UserError
-from composer.evaluation.masks import Rle, encode_masks
+from composer.evaluation.recall import PROPOSAL_CAPS
 from composer.found import Found
 
 NOT_IN_DATASET = -1
@@ -23,6 +25,9 @@ class Results:
     boxes: NDArray[np.float64]  # [n, 4] xyxy in continuous pixels
     scores: NDArray[np.float64]  # [n]
     masks: list[Rle] | None = None  # [n]
+    proposals: list[NDArray[np.float32]] | None = None  # for each image, [r, 4] best first
+    boxes_lead: bool = False  # `ap` is of boxes even where there are masks, as it is for a model
+    only_proposals: bool = False  # of a graph without detections, which has no AP rather than one of 0
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -38,7 +43,8 @@ def gather_results(
     dataset_label = _match_classes(model_classes, dataset_classes)
     images, labels = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
     boxes, scores = [np.empty((0, 4))], [np.empty(0)]
-    masks: list[Rle] = []
+    masks: list[Rle] | None = None
+    proposals = []
     for image, detections in enumerate(found):
         matched = dataset_label[detections.labels.numpy()]
         kept = matched != NOT_IN_DATASET
@@ -47,13 +53,17 @@ def gather_results(
         boxes.append(detections.boxes.numpy()[kept])
         scores.append(detections.scores.numpy()[kept])
         if detections.masks is not None:
-            masks += encode_masks(detections.masks.numpy()[kept])
+            masks = masks or []
+            masks += encode_masks(compress(detections.masks.numpy(), kept))
+        if detections.proposals is not None:
+            proposals.append(detections.proposals.numpy()[: max(PROPOSAL_CAPS)].copy())
     return Results(
         images=np.concatenate(images),
         labels=np.concatenate(labels),
         boxes=np.concatenate(boxes, dtype=np.float64),
         scores=np.concatenate(scores, dtype=np.float64),
-        masks=masks or None,
+        masks=masks,
+        proposals=proposals or None,
     )
 
 

@@ -12,9 +12,9 @@ from pydantic import Field, FiniteFloat, NonNegativeInt, TypeAdapter, Validation
 from typing_extensions import TypedDict  # pydantic refuses typing's before Python 3.12
 
 from composer.data.dataset import Split
+from composer.data.rle import Rle, segmentation_to_rle
 from composer.errors import UserError
 from composer.evaluation.boxes import to_xyxy
-from composer.evaluation.masks import Rle, segmentation_to_rle
 from composer.evaluation.results import Results
 
 Length = Annotated[FiniteFloat, Field(ge=0)]

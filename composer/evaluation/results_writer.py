@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from composer.data.dataset import Split
+from composer.data.rle import encode_masks
 from composer.errors import UserError
 from composer.evaluation.boxes import to_xywh
-from composer.evaluation.masks import encode_masks
 from composer.evaluation.results import Results
 from composer.found import Found
 

@@ -9,7 +9,12 @@ from composer.evaluation.metrics import Metrics
 
 def metric_tables(metrics: Metrics) -> list[Table]:
     """The classes first, so that the summary is still on screen after a long list of them."""
-    return [_class_table(metrics), _summary_table(metrics)]
+    if metrics.proposal_recall is None:
+        return [_class_table(metrics), _summary_table(metrics)]
+    proposals = _table("proposals", "recall at 0.5", "average recall")
+    for cap, recall in metrics.proposal_recall.items():
+        proposals.add_row(f"best {cap:,}", *_cells(recall.at_50, recall.average))
+    return [proposals] if metrics.ap is None else [_class_table(metrics), proposals, _summary_table(metrics)]
 
 
 def _class_table(metrics: Metrics) -> Table:
@@ -35,6 +40,11 @@ def _summary_table(metrics: Metrics) -> Table:
     table.add_row("AR", *_cells(metrics.ar, metrics.ar_small, metrics.ar_medium, metrics.ar_large))
     table.add_row("AR1", *_cells(metrics.ar1))
     table.add_row("AR10", *_cells(metrics.ar10))
+    if metrics.iou_type == "box" and metrics.mask_ap is not None:
+        table.add_section()
+        table.add_row("mask AP", *_cells(metrics.mask_ap))
+        table.add_row("mask AP50", *_cells(metrics.mask_ap50))
+        table.add_row("mask AP75", *_cells(metrics.mask_ap75))
     table.caption = f"cap: {metrics.max_detections} detections an image and class"
     return table
 

@@ -77,7 +77,7 @@ def test_boxes_stay_as_annotated_and_fields_in_step(tmp_path):
     split = dataset.splits["val"]
     assert read_back(dataset, "val") == {"a": (40, 30, [rows[1], rows[3]])}
     assert (split.areas.tolist(), split.crowd.tolist()) == ([12.5, 10], [True, False])
-    assert split.segmentations == [[[1, 2]], None]
+    assert list(split.segmentations) == [[[1, 2]], None]
     assert "dropped: 2" in dataset.notes[0] and "kept: 1" in dataset.notes[1]
 
 

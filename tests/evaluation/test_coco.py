@@ -7,9 +7,9 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from composer.data import open_annotations
+from composer.data.rle import segmentation_to_rle
 from composer.errors import UserError
 from composer.evaluation import read_results, score, write_results
-from composer.evaluation.masks import segmentation_to_rle
 from tests.evaluation.scenes import CLASSES, HEIGHT, WIDTH, make_results, make_split, random_scene, thing
 
 FIGURES = ["ap", "ap50", "ap75", "ap_small", "ap_medium", "ap_large"]
