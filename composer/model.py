@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,14 +14,14 @@ from composer.checker import MODES, Checked, Edge, Mode
 from composer.checker.resolved import resolved_document
 from composer.compiler.network import Network
 from composer.compiler.optimize import PredictionCopy
-from composer.data.fitting import Sample, pad_images, pad_truth
+from composer.data.fitting import Sample, pad_images, pad_regions, pad_truth
 from composer.errors import UserError, suggest
 from composer.found import Found
 from composer.model_file import ModelFile, write_model_file
 from composer.prediction import predict_samples
-from composer.samples import ImageSource, Target, as_sample, labelled_samples
+from composer.samples import ImageSource, Target, as_sample, labelled_samples, with_regions
 from ops.types import DetectionsType
-from ops.values import Truth
+from ops.values import Priors, Truth
 
 
 class Model(Network):
@@ -39,13 +40,19 @@ class Model(Network):
     def losses(self, images: Sequence[ImageSource] | Tensor, targets: Sequence[Target]) -> dict[str, Tensor]:
         """Each loss times its weight. A target has `boxes` (xyxy pixels), `labels` and maybe `iscrowd`."""
         self._fast.forget()
+        if self.checked.needs_masks and not all("masks" in target for target in targets):
+            raise UserError("this model learns masks, so each target needs `masks` [n, height, width]")
         return self.batch_losses(*self._batch(labelled_samples(images, targets, len(self.classes))))
 
-    def predict(self, images: ImageSource | Iterable[ImageSource], threshold: float = 0.0) -> list[Found]:
+    def predict(
+        self, images: ImageSource | Iterable[ImageSource], threshold: float = -math.inf
+    ) -> list[Found]:
         """One `Found` for each image, with what scores at least `threshold`."""
         return list(self.stream(images, threshold))
 
-    def stream(self, images: ImageSource | Iterable[ImageSource], threshold: float = 0.0) -> Iterator[Found]:
+    def stream(
+        self, images: ImageSource | Iterable[ImageSource], threshold: float = -math.inf
+    ) -> Iterator[Found]:
         """`predict` for more images than fit in memory."""
         return predict_samples(self.optimized(), map(as_sample, _listed(images)), threshold)
 
@@ -64,12 +71,16 @@ class Model(Network):
         if targets is None:
             mode, found = self._find(edge, ("predict", "train"))
             samples = [as_sample(image) for image in listed]
-            if self.needs_truth(mode, found):
+            needed = self.checked.graphs[mode].needed_for([found])
+            if Edge("truth") in [found, *(read for node in needed for read in node.edges())]:
                 raise UserError(f"`{edge}` depends on the truth, so `read` needs targets for it")
         else:
             mode, found = self._find(edge, MODES)
             samples = labelled_samples(listed, targets, len(self.classes))
-        return self.run_edges(mode, {edge: found}, *self._batch(samples))[edge]
+        try:
+            return self.program(mode, {edge: found})(self.sources(*self._batch(samples)))[edge]
+        except KeyError as error:
+            raise UserError(f"nothing in the graph reads `{edge}`, so its node does not make it") from error
 
     def save(self, path: str | Path) -> None:
         """Writes a model file, which `composer.load` opens alone."""
@@ -85,14 +96,20 @@ class Model(Network):
     @property
     def max_detections(self) -> int:
         graph = self.checked.graphs["predict"]
-        detections = graph.types[graph.results["detections"]]
+        detections = graph.types[graph.results.get("detections") or graph.results["proposals"]]
         assert isinstance(detections, DetectionsType)
         return detections.limit
 
-    def _batch(self, samples: list[Sample]) -> tuple[Tensor, Tensor, Truth]:
-        fitted = [sample.fitted(self.checked.input) for sample in samples]
-        pixels, sizes = pad_images(fitted, self.checked.input)
-        return pixels.to(self.device), sizes.to(self.device), pad_truth(fitted).to(self.device)
+    def _batch(self, samples: list[Sample]) -> tuple[Tensor, Tensor, Truth, Priors | None]:
+        spec, device = self.checked.input, self.device
+        fitted = [with_regions(sample, spec).fitted(spec) for sample in samples]
+        (pixels, sizes), regions = pad_images(fitted, spec), pad_regions(fitted, spec)
+        return (
+            pixels.to(device),
+            sizes.to(device),
+            pad_truth(fitted).to(device),
+            regions and regions.to(device),
+        )
 
     def _find(self, name: str, modes: Sequence[Mode]) -> tuple[Mode, Edge]:
         node, _, port = name.partition(".")

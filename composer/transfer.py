@@ -5,8 +5,8 @@ import logging
 from composer.errors import UserError
 from composer.model import Model
 from composer.model_file import ModelFile
-from ops.backbones import DownloadError
-from ops.types import ScoresType
+from ops.types import BoxesType, EdgeType, MasksType, ScoresType
+from ops.zoo import DownloadError
 
 _log = logging.getLogger("composer")
 
@@ -31,7 +31,7 @@ def _transfer(model: Model, start: ModelFile) -> set[str]:
         if node.owner != path or not node.weights.shapes:
             continue
         offered = {name: start.weights.get(f"{path}.{name}") for name in node.weights.shapes}
-        by_class = any(isinstance(kind, ScoresType) and kind.classes for kind in node.outputs.values())
+        by_class = any(map(_is_by_class, node.outputs.values())) or "standard" in node.weights.shapes
         if all(tensor is None for tensor in offered.values()):
             reset[path] = "not in the file"
         elif by_class and start.classes != model.classes:
@@ -51,3 +51,9 @@ def _transfer(model: Model, start: ModelFile) -> set[str]:
         listed = ", ".join(f"{path} ({reason})" for path, reason in reset.items())
         _log.warning("%s: loaded %d nodes; these start afresh: %s", start.path, len(loaded), listed)
     return loaded
+
+
+def _is_by_class(kind: EdgeType) -> bool:
+    if isinstance(kind, ScoresType):
+        return kind.classes is not None
+    return isinstance(kind, MasksType) or (isinstance(kind, BoxesType) and kind.per_class)

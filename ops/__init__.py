@@ -1,6 +1,21 @@
 """The vocabulary of blueprints. Importing the package registers every built-in op."""
 
-from ops import assigners, backbones, heads, layers, losses, modes, necks, postprocess, priors
+from ops import (
+    assigners,
+    backbones,
+    crops,
+    embeddings,
+    heads,
+    layers,
+    losses,
+    masks,
+    modes,
+    necks,
+    postprocess,
+    priors,
+    regions,
+    samplers,
+)
 from ops.node import OPS, Context, Mismatch, Op, OpSettings
 
 __all__ = [
@@ -11,11 +26,16 @@ __all__ = [
     "OpSettings",
     "assigners",
     "backbones",
+    "crops",
+    "embeddings",
     "heads",
     "layers",
     "losses",
+    "masks",
     "modes",
     "necks",
     "postprocess",
     "priors",
+    "regions",
+    "samplers",
 ]

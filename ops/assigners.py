@@ -3,16 +3,17 @@
 import math
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Self
+from typing import Literal, Self
 
 import torch
 from pydantic import model_validator
 from torch import Tensor
 
-from ops.boxes import area, centers, distances, intersection, take
+from ops.boxes import area, centers, clip, distances, intersection, iou, take
+from ops.kernels.pairing import greedy_pairs
 from ops.node import Factor, Fraction, Mismatch, Op, OpSettings, Pixels
-from ops.types import MatchType, PriorsType, TruthType, strides_of
-from ops.values import Match, Priors, Truth
+from ops.types import ImageType, MatchType, PriorsType, TruthType, strides_of
+from ops.values import Images, Match, Priors, Truth
 
 # Object-prior pairs held at once, so that a crowded image costs time but no memory.
 PAIR_BUDGET = 2**24
@@ -55,11 +56,21 @@ class IouAssigner(Op, name="iou_assigner", kind="assigner"):
         """Positive from this IoU."""
         negative: Fraction | None = None
         """Negative under this IoU. Left out, `positive`."""
-        keep_best: bool = True
-        """Also make each object's best priors positive, if they overlap it at all."""
+        negative_from: Fraction = 0.0
+        """A prior under this IoU is too easy to be a negative."""
+        best: Literal["ties", "one", "none"] = "ties"
+        """Also positive, if they overlap at all: each object's best priors, or one each, best pairs first."""
+        inside_only: bool = False
+        """Priors that cross the image's border take no part."""
+        per_class: bool = False
+        """A prior is a negative for every class whose objects it overlaps by less than `negative`."""
 
         @model_validator(mode="after")
         def _in_order(self) -> Self:
+            if self.negative_from and self.negative_from >= (self.negative or self.positive):
+                raise Mismatch(
+                    "no IoU is left for negatives", at="negative_from", fix="lower `negative_from`"
+                )
             if self.negative is not None and self.negative > self.positive:
                 raise Mismatch(
                     f"`negative` ({self.negative:g}) is above `positive` ({self.positive:g})",
@@ -70,31 +81,58 @@ class IouAssigner(Op, name="iou_assigner", kind="assigner"):
 
     settings: Settings
 
-    def infer(self, priors: PriorsType, truth: TruthType) -> MatchType:
+    def infer(self, priors: PriorsType, truth: TruthType, image: ImageType | None = None) -> MatchType:
         return MatchType(priors, "IoU")
 
-    def forward(self, priors: Priors, truth: Truth) -> Match:
+    def forward(self, priors: Priors, truth: Truth, image: Images | None = None) -> Match:
         settings = self.settings
         negative_under = settings.positive if settings.negative is None else settings.negative
+        usable = priors.valid
+        if settings.inside_only:
+            assert image is not None
+            usable = usable & (clip(priors.boxes, image.sizes) == priors.boxes).all(dim=2)
         # [B, 1, N, 4], stored corner by corner so that the pairwise maths reads contiguous memory.
         boxes = priors.boxes.mT.contiguous().mT[:, None]
         prior_area = area(boxes)
         best = _Best(truth, priors, floor=0.0)
         chosen = spared = torch.zeros_like(best.objects, dtype=torch.bool)
+        by_class = best.merit[:, None].repeat(1, self.context.classes if settings.per_class else 0, 1)
+        favourites = []
         for first, objects, valid, ignored in _chunks(truth, priors):
-            shared = intersection(objects, boxes) * priors.valid[:, None]  # [B, m, N]
+            shared = intersection(objects, boxes) * usable[:, None]  # [B, m, N]
             overlap = shared / (area(objects) + prior_area - shared)
-            best.offer(overlap * valid, first)
+            merits = overlap * valid
+            best.offer(merits, first)
             excused = (shared >= negative_under * prior_area) & (shared > 0)
-            if settings.keep_best:
+            if settings.best != "none":
                 peak = overlap.amax(dim=2, keepdim=True)
                 at_peak = (overlap == peak) & (peak > 0)
-                chosen = chosen | (at_peak & valid).any(dim=1)
                 excused = excused | at_peak
+            if settings.best == "ties":
+                chosen = chosen | (at_peak & valid).any(dim=1)
+            if settings.best == "one":  # the other objects can take all but one of this many
+                favourites.append(merits.topk(min(truth.valid.shape[1], merits.shape[2])))
+            if settings.per_class:
+                labels = truth.labels[:, first : first + merits.shape[1], None].expand_as(merits)
+                by_class = by_class.scatter_reduce(1, labels, merits, "amax")
             spared = spared | (excused & ignored).any(dim=1)
+
+        objects, quality = best.objects, best.merit
+        if favourites:
+            merits, rows = (torch.cat(column, dim=1) for column in zip(*favourites, strict=True))
+            paired = greedy_pairs(merits, rows, objects.shape[1])
+            chosen, objects = paired >= 0, torch.where(paired >= 0, paired, objects)
+            quality = iou(priors.boxes, take(truth.boxes, objects))
         positive = chosen | ((best.merit >= settings.positive) & (best.merit > 0))
-        negative = (best.merit < negative_under) & priors.valid & ~positive & ~spared
-        return Match(best.objects, positive, negative, best.merit * positive, truth)
+        fit = usable & ~spared & (best.merit >= settings.negative_from)
+        class_negative = None
+        if settings.per_class:
+            own = truth.labels.gather(1, objects)[..., None] == torch.arange(
+                by_class.shape[1], device=fit.device
+            )
+            class_negative = (by_class.mT < negative_under) & fit[..., None] & ~(own & positive[..., None])
+        negative = (best.merit < negative_under) & fit & ~positive
+        return Match(objects, positive, negative, quality * positive, truth, class_negative)
 
 
 class PointAssigner(Op, name="point_assigner", kind="assigner"):

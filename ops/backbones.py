@@ -1,6 +1,5 @@
 """Backbones from timm."""
 
-import difflib
 import functools
 import math
 from dataclasses import dataclass
@@ -11,13 +10,10 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
+from ops import zoo
+from ops.blocks import require_steady_norm
 from ops.node import Mismatch, Op, OpSettings
-from ops.types import Grid, ImageType, MapType
-from ops.values import Images
-
-
-class DownloadError(OSError):
-    """Published weights could not be fetched."""
+from ops.types import MapType
 
 
 @dataclass(frozen=True)
@@ -26,6 +22,7 @@ class _Stage:
     channels: int
     stride: int
     parameters: frozenset[str]  # all that the stage's output depends on
+    has_batch_norm: bool
 
 
 class Backbone(Op, name="backbone", kind="backbone"):
@@ -46,12 +43,22 @@ class Backbone(Op, name="backbone", kind="backbone"):
         """`frozen` fixes BatchNorm's statistics, scales and shifts. Needs `pretrained`."""
         norm_eps: float | None = Field(default=None, ge=0, le=1)
         """BatchNorm's epsilon. Left out, the model's own."""
+        ceil_pooling: bool = False
+        """Max pooling rounds sizes up, so that a model that does not pad it still tiles an odd size."""
 
     settings: Settings
 
-    def infer(self, image: ImageType) -> dict[str, MapType]:
+    def infer(self, image: MapType) -> dict[str, MapType]:
         settings = self.settings
+        if (image.channels, image.stride) != (3, 1):
+            raise Mismatch(
+                f"a backbone reads the image or crops of it, but {self.wired('image')} is a deeper map",
+                at="image",
+                fix="wire it to `image`, or to a `warp`",
+            )
         stages = self._stages(image)
+        if any(stage.has_batch_norm for stage in stages.values()):
+            require_steady_norm(settings.norm, image)
         if settings.freeze is not None and settings.freeze not in stages:
             raise Mismatch(
                 f"`{settings.name}` has no output `{settings.freeze}`",
@@ -70,23 +77,19 @@ class Backbone(Op, name="backbone", kind="backbone"):
                 at="norm_eps",
                 fix="raise it, or set `norm: frozen`",
             )
-        if settings.pretrained and not self._published().has_weights:
-            raise Mismatch(
-                f"timm has no published weights for `{settings.name}`",
-                at="name",
-                fix="set `pretrained: false`",
-            )
         return {
-            name: MapType(stage.channels, Grid(stage.stride, _sides(image.grid.sides, stage.stride)))
+            name: MapType(stage.channels, image.grid.strided(stage.stride))
             for name, stage in reversed(stages.items())
         }
 
-    def build(self, image: ImageType) -> None:
+    def build(self, image: MapType) -> None:
         stages = self._stages(image)
         coarsest = next(reversed(stages))
         read = {name or coarsest for name in self.context.read} & stages.keys() or {coarsest}
         self.indices = {name: stage.index for name, stage in stages.items() if name in read}
-        self.net = self._create(pretrained=False)
+        self.net = _pooling(
+            timm.create_model(self.settings.name, **self._features_only()), self.settings.ceil_pooling
+        )
         frozen = stages[self.settings.freeze].parameters if self.settings.freeze else frozenset()
         # Some families keep the stages after the last output that is asked for. No gradient reaches those.
         reached = frozenset().union(*(stages[name].parameters for name in read))
@@ -104,14 +107,14 @@ class Backbone(Op, name="backbone", kind="backbone"):
             if self.settings.norm == "frozen" or f"{path}.weight" in frozen:
                 self.fixed_norms.append(module.eval())
 
-    def forward(self, image: Images) -> dict[str, Tensor]:
-        batch, _, height, width = image.pixels.shape
+    def forward(self, image: Tensor) -> dict[str, Tensor]:
+        batch, _, height, width = image.shape
         # One image on a map of one cell has no batch statistics, so the running ones stand in.
         lone_cell = batch == 1 and max(height, width) <= self.coarsest_stride
         norms = self.net.modules() if lone_cell else ()
         paused = [norm.eval() for norm in norms if isinstance(norm, nn.BatchNorm2d) and norm.training]
         try:
-            return dict(zip(self.indices, self.net(image.pixels), strict=True))
+            return dict(zip(self.indices, self.net(image), strict=True))
         finally:
             for norm in paused:
                 norm.train()
@@ -123,84 +126,57 @@ class Backbone(Op, name="backbone", kind="backbone"):
         return self
 
     def load_pretrained(self) -> None:
-        if not self.settings.pretrained:
-            return
-        try:
-            published = self._create(pretrained=True)
-        except Exception as error:  # the hub's client has many kinds, none of them ours to handle
-            raise DownloadError(f"could not fetch the weights of `{self.settings.name}`: {error}") from error
-        self.net.load_state_dict(published.state_dict())
+        if self.settings.pretrained:
+            self.net.load_state_dict(zoo.download(self.settings.name, **self._features_only()))
 
     def normalization(self) -> tuple[list[float], list[float]]:
-        published = self._published()
+        published = zoo.published(self.settings.name)
         return list(published.mean), list(published.std)
 
-    def _create(self, pretrained: bool) -> nn.Module:
-        indices = tuple(self.indices.values())
-        return timm.create_model(self.settings.name, pretrained, features_only=True, out_indices=indices)
+    def _features_only(self) -> dict[str, Any]:
+        return {"features_only": True, "out_indices": tuple(self.indices.values())}
 
-    def _published(self) -> Any:
-        return timm.models.get_pretrained_cfg(self.settings.name) or timm.models.PretrainedCfg()
-
-    def _stages(self, image: ImageType) -> dict[str, _Stage]:
-        _require_known(self.settings.name)
+    def _stages(self, image: MapType) -> dict[str, _Stage]:
+        zoo.require_known(self.settings.name, self.settings.pretrained)
         sides = image.grid.sides
-        return _survey(self.settings.name, tuple(sorted({*sides[:2], sides[-1]})))
+        return _survey(self.settings.name, tuple(sorted({*sides[:2], sides[-1]})), self.settings.ceil_pooling)
+
+
+def _pooling(net: nn.Module, ceil: bool) -> nn.Module:
+    for module in net.modules():
+        if ceil and isinstance(module, nn.MaxPool2d) and not module.padding:
+            module.ceil_mode = True
+    return net
 
 
 def _sides(image_sides: tuple[int, ...], stride: int) -> tuple[int, ...]:
     return tuple(math.ceil(side / stride) for side in image_sides)
 
 
-def _require_known(name: str) -> None:
-    """Only registered names: timm would follow `hf-hub:` and `local-dir:` to a download or a file."""
-    architecture, _, tag = name.partition(".")
-    if timm.is_model(architecture):
-        known = timm.models.get_arch_pretrained_cfgs(architecture)
-        if not tag or name in known:
-            return
-        near = difflib.get_close_matches(name, known, n=1)
-    else:
-        near = difflib.get_close_matches(architecture, timm.list_models(), n=1)
-    fix = f"did you mean `{near[0]}`?" if near else "`timm.list_models()` lists the names"
-    raise Mismatch(f"timm has no model `{name}`", at="name", fix=fix)
-
-
 @functools.cache
-def _survey(name: str, sides: tuple[int, ...]) -> dict[str, _Stage]:
+def _survey(name: str, sides: tuple[int, ...], ceil_pooling: bool) -> dict[str, _Stage]:
     """Run the model on the meta device, to learn its stages and to prove that their maps tile the image."""
     unfit = functools.partial(
         Mismatch, at="name", fix="use a convolutional model that pads, such as a ResNet"
     )
     try:
         with torch.device("meta"), torch.inference_mode(False), torch.enable_grad():
-            net: Any = timm.create_model(name, features_only=True).eval()
+            net: Any = _pooling(timm.create_model(name, features_only=True), ceil_pooling).eval()
             runs = [net(torch.empty(1, 3, side, side)) for side in sides]
     except Exception as error:  # each architecture refuses in its own way
         raise unfit(f"`{name}` cannot give feature maps for images of several sizes: {error}") from error
     names = {parameter: path for path, parameter in net.named_parameters()}
+    has_batch_norm = any(isinstance(module, nn.BatchNorm2d) for module in net.modules())
     stages = {}
     layout = zip(net.feature_info.channels(), net.feature_info.reduction(), strict=True)
     for position, (channels, stride) in enumerate(layout):
         expected = [(1, channels, side, side) for side in _sides(sides, stride)]
         if [run[position].shape for run in runs] != expected:
             raise unfit(f"the stride-{stride} map of `{name}` does not tile the image")
-        parameters = frozenset(names[leaf] for leaf in _leaves(runs[0][position]))
+        parameters = frozenset(names[leaf] for leaf in zoo.leaves(runs[0][position]))
         index = net.feature_info.out_indices[position]
-        stages[f"c{stride.bit_length() - 1}"] = _Stage(index, channels, stride, parameters)
+        stages[f"c{stride.bit_length() - 1}"] = _Stage(index, channels, stride, parameters, has_batch_norm)
     return stages
-
-
-def _leaves(output: Tensor) -> list[nn.Parameter]:
-    """The parameters that autograd would reach from `output`."""
-    seen: set[Any] = set()
-    waiting: list[Any] = [output.grad_fn]
-    while waiting:
-        function = waiting.pop()
-        if function is not None and function not in seen:
-            seen.add(function)
-            waiting.extend(earlier for earlier, _ in function.next_functions)
-    return [function.variable for function in seen if hasattr(function, "variable")]
 
 
 def _parameters_to_buffers(module: nn.Module) -> None:

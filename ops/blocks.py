@@ -10,6 +10,7 @@ from pydantic import AfterValidator, Field
 from torch import Tensor, nn
 
 from ops.node import Mismatch
+from ops.types import EdgeType, regions_of
 
 Activation = Literal["none", "relu", "leaky_relu", "silu", "gelu"]
 Norm = Literal["none", "batch", "group"]
@@ -42,6 +43,29 @@ class BatchNorm(nn.BatchNorm2d):
         )
 
 
+def activation_layer(activation: Activation) -> nn.Module:
+    """Works in place, so it must follow a layer whose output nothing else reads."""
+    return nn.Identity() if activation == "none" else _ACTIVATIONS[activation](True)
+
+
+def initialize(
+    layer: nn.Linear | nn.Conv2d | nn.ConvTranspose2d, fan_in: int, activation: Activation
+) -> None:
+    # Scaled by the fan-in: a fixed deviation that suits 256 channels starves a stack of 64.
+    nn.init.normal_(layer.weight, std=math.sqrt((1 if activation == "none" else 2) / fan_in))
+    if layer.bias is not None:
+        nn.init.zeros_(layer.bias)
+
+
+def require_steady_norm(norm: str, features: EdgeType) -> None:
+    if norm == "batch" and regions_of(features) is not None:
+        raise Mismatch(
+            "BatchNorm cannot learn on regions: padding and the sampling would be in its statistics",
+            at="norm",
+            fix="use `norm: group`, or `norm: frozen` on a backbone",
+        )
+
+
 def conv_block(
     in_channels: int,
     channels: int,
@@ -51,13 +75,13 @@ def conv_block(
     norm: Norm = "none",
     activation: Activation = "none",
     before: Activation = "none",
+    dilation: int = 1,
+    padded: bool = True,
 ) -> nn.Sequential:
-    """[activation,] convolution, [norm,] [activation]. The map's side is divided by `stride`, rounding up."""
-    conv = nn.Conv2d(in_channels, channels, kernel, stride, kernel // 2, bias=norm != "batch")
-    # Scaled by the fan-in: a fixed deviation that suits 256 channels starves a stack of 64.
-    nn.init.kaiming_normal_(conv.weight, nonlinearity="linear" if activation == "none" else "relu")
-    if conv.bias is not None:
-        nn.init.zeros_(conv.bias)
+    """[activation,] convolution, [norm,] [activation]."""
+    padding = dilation * (kernel // 2) if padded else 0
+    conv = nn.Conv2d(in_channels, channels, kernel, stride, padding, dilation, bias=norm != "batch")
+    initialize(conv, in_channels * kernel**2, activation)
     layers: OrderedDict[str, nn.Module] = OrderedDict()
     if before != "none":
         layers["before"] = _ACTIVATIONS[before](False)  # other nodes read the same input
@@ -65,7 +89,7 @@ def conv_block(
     if norm != "none":
         layers["norm"] = BatchNorm(channels) if norm == "batch" else _group_norm(channels)
     if activation != "none":
-        layers["activation"] = _ACTIVATIONS[activation](True)
+        layers["activation"] = activation_layer(activation)
     return nn.Sequential(layers)
 
 

@@ -8,10 +8,10 @@ import torch
 from pydantic import Field, model_validator
 from torch import Tensor, nn
 
-from ops.blocks import Activation, Kernel, Norm, conv_block
+from ops.blocks import Activation, Kernel, Norm, conv_block, require_steady_norm
 from ops.codings import Coding, Deltas, Distances
 from ops.node import Channels, Factor, Mismatch, Op, OpSettings
-from ops.types import BoxesType, MapType, PriorsType, PyramidType, ScoresType, strides_of
+from ops.types import BoxesType, MapType, PriorsType, PyramidType, ScoresType, regions_of, strides_of
 from ops.values import Boxes, Priors, Scores
 
 _MAX_LOG_DISTANCE = 10.0  # 22,000 units: far past any image, and its square is still finite
@@ -22,7 +22,7 @@ class _OverLevels(Op):
 
     class Settings(OpSettings):
         kernel: Kernel = 3
-        """Side of the kernel; odd."""
+        """Side of the kernel; odd. A head on regions is fully connected instead."""
         shared: bool = True
         """One set of weights for all levels."""
 
@@ -63,6 +63,7 @@ class Tower(_OverLevels, name="tower", kind="head"):
 
     def infer(self, features: PyramidType) -> PyramidType:
         self.require_one_width(features)
+        require_steady_norm(self.settings.norm, features)
         if self.settings.norm == "batch" and self.settings.shared and len(features.levels) > 1:
             raise Mismatch(
                 "BatchNorm shared over levels would train on each level's statistics and predict on a mix",
@@ -93,15 +94,18 @@ class Tower(_OverLevels, name="tower", kind="head"):
 
 
 class _Head(_OverLevels):
-    """One convolution that gives a row of numbers for each prior of a cell."""
+    """Gives a row of numbers for each prior: by a convolution on a grid, by a linear layer on regions."""
 
     def require_fit(self, features: PyramidType, priors: PriorsType) -> None:
         maps, laid = self.wired("features"), self.wired("priors")
+        if (regions := regions_of(features)) is not None:
+            self.require_same_priors("features", regions, "priors", priors)
+            return
         if not priors.grids:
             raise Mismatch(
                 f"{laid} lie on no grid, so {maps} has no cell for them",
                 at="priors",
-                fix="use priors from `anchor_generator` or `point_generator`",
+                fix="cut the features out with `roi_align`, or use priors from `anchor_generator`",
             )
         if features.grids != priors.grids:
             ours, theirs = strides_of(features.grids), strides_of(priors.grids)
@@ -126,17 +130,25 @@ class _Head(_OverLevels):
         kernel = self.settings.kernel
 
         def predictor(level: int) -> nn.Module:
-            channels, per_cell = features.levels[level].channels, priors.per_cell[level]
-            conv = nn.Conv2d(channels, per_cell * len(start), kernel, padding=kernel // 2)
+            channels, grid = features.levels[level].channels, features.grids[level]
+            layer: nn.Linear | nn.Conv2d
+            if self.on_regions:
+                row, layer = start, nn.Linear(channels * grid.sides[0] ** 2, len(start))
+            else:
+                row = start * priors.per_cell[level]
+                layer = nn.Conv2d(channels, len(row), kernel, padding=kernel // 2)
             # Small at any width, so that the bias decides the first predictions.
-            nn.init.normal_(conv.weight, std=0.2 / math.sqrt(channels * kernel**2))
-            conv.bias = nn.Parameter(torch.tensor(start * per_cell))
-            return conv
+            nn.init.normal_(layer.weight, std=0.2 / math.sqrt(layer.weight[0].numel()))
+            layer.bias = nn.Parameter(torch.tensor(row))
+            return layer
 
+        self.on_regions = regions_of(features) is not None
         self.build_levels(features, predictor)
 
-    def rows(self, features: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+    def rows(self, features: tuple[Tensor, ...], priors: Priors) -> tuple[Tensor, ...]:
         """[B, priors of the level, row] for each level; no copy when the maps are channels-last."""
+        if self.on_regions:
+            return (self.levels[0](features[0].flatten(1)).unflatten(0, priors.valid.shape),)
         return tuple(
             level.permute(0, 2, 3, 1).reshape(level.shape[0], -1, self.row_length)
             for level in self.run_levels(features)
@@ -147,8 +159,8 @@ class ClassHead(_Head, name="class_head", kind="head"):
     """A logit for each class of each prior."""
 
     class Settings(_OverLevels.Settings):
-        activation: Literal["sigmoid", "softmax"] = "sigmoid"
-        """Independent classes, or a softmax over the background and the classes."""
+        activation: Literal["sigmoid", "softmax", "margin"] = "sigmoid"
+        """Independent classes; a softmax over the background and the classes; or an SVM's plain margins."""
         prior: float = Field(default=0.01, gt=0, lt=1)
         """The probability before training: of each class, or with a softmax of all together."""
 
@@ -160,13 +172,15 @@ class ClassHead(_Head, name="class_head", kind="head"):
 
     def build(self, features: PyramidType, priors: PriorsType) -> None:
         classes, logit = self.context.classes, _logit(self.settings.prior)
-        if self.settings.activation == "sigmoid":
+        if self.settings.activation == "margin":
+            self.build_rows(features, priors, [-1.0] * classes)
+        elif self.settings.activation == "sigmoid":
             self.build_rows(features, priors, [logit] * classes)
         else:
             self.build_rows(features, priors, [0.0] + [logit - math.log(classes)] * classes)
 
     def forward(self, features: tuple[Tensor, ...], priors: Priors) -> Scores:
-        return Scores(self.rows(features))
+        return Scores(self.rows(features, priors))
 
 
 class ScoreHead(_Head, name="score_head", kind="head"):
@@ -186,7 +200,7 @@ class ScoreHead(_Head, name="score_head", kind="head"):
         self.build_rows(features, priors, [_logit(self.settings.prior)])
 
     def forward(self, features: tuple[Tensor, ...], priors: Priors) -> Scores:
-        return Scores(self.rows(features))
+        return Scores(self.rows(features, priors))
 
 
 class BoxHead(_Head, name="box_head", kind="head"):
@@ -205,35 +219,41 @@ class BoxHead(_Head, name="box_head", kind="head"):
         """With `distances`: measured in sizes of the prior (for a point, strides) or in pixels."""
         level_scale: bool = False
         """Learn a factor for each level, applied before the activation."""
+        per_class: bool = False
+        """A box for each class. As in the original programs, an idle one for the background comes first."""
+        standardize: bool = False
+        """Codes are free of each class's mean and deviation, which a `statistics` stage measures."""
 
         @model_validator(mode="after")
         def _nothing_ignored(self) -> Self:
             idle = ("activation", "unit") if self.coding == "deltas" else ("center_weight", "size_weight")
-            for name in idle:
-                if getattr(self, name) != type(self).model_fields[name].default:
-                    raise Mismatch(
-                        f"`{name}` has no effect with `coding: {self.coding}`",
-                        at=name,
-                        fix="remove it, or set it to `null`",
-                    )
+            self.require_defaults(idle, f"coding: {self.coding}")
             return self
 
     settings: Settings
+    standard: Tensor | None
 
     def infer(self, features: PyramidType, priors: PriorsType) -> BoxesType:
         self.require_fit(features, priors)
-        return BoxesType(priors, self._coding())
+        return BoxesType(priors, self._coding(), self.settings.per_class)
 
     def build(self, features: PyramidType, priors: PriorsType) -> None:
         self.coding = self._coding()
         # A ReLU at zero would start half of the distances without a gradient.
-        self.build_rows(features, priors, [1.0 if self.settings.activation == "relu" else 0.0] * 4)
+        start = [1.0 if self.settings.activation == "relu" else 0.0] * 4
+        self.build_rows(
+            features, priors, start * (1 + self.context.classes if self.settings.per_class else 1)
+        )
+        neutral = torch.tensor([[[0.0] * 4, [1.0] * 4]] * self.context.classes)
+        self.register_buffer("standard", neutral if self.settings.standardize else None)
         if self.settings.level_scale:
             self.scales = nn.Parameter(torch.ones(len(features.levels)))
 
     def forward(self, features: tuple[Tensor, ...], priors: Priors) -> Boxes:
-        levels = tuple(self._activate(codes.float(), at) for at, codes in enumerate(self.rows(features)))
-        return Boxes(levels, priors, self.coding)
+        levels = tuple(
+            self._activate(codes.float(), at) for at, codes in enumerate(self.rows(features, priors))
+        )
+        return Boxes(levels, priors, self.coding, self.standard)
 
     def _activate(self, codes: Tensor, level: int) -> Tensor:
         if self.settings.level_scale:

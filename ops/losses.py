@@ -1,6 +1,6 @@
 """Ops that compare predictions with a match. All of them work in float32."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -9,18 +9,22 @@ from torch import Tensor
 
 from ops.boxes import IouKind, iou_distance, unit_where_not
 from ops.node import Factor, Fraction, Mismatch, Op, OpSettings
-from ops.types import BoxesType, LossType, MatchType, ScoresType
+from ops.types import BoxesType, LossType, MasksType, MatchType, ScoresType
 from ops.values import Boxes, Loss, Match, Scores
 
+_LOSS_FOR = {"sigmoid": "focal_loss` or `bce_loss", "softmax": "softmax_loss", "margin": "hinge_loss"}
 
-class _MatchedLoss(Op):
+
+class MatchedLoss(Op):
     class Settings(OpSettings):
         divide_by: Literal["positives", "image_positives", "assigned", "images"] = "positives"
         """The batch's positives; each image's own, then the images; positives and negatives; images."""
 
     settings: Settings
 
-    def require_same_priors(self, port: str, predicted: ScoresType | BoxesType, match: MatchType) -> None:
+    def require_matched(
+        self, port: str, predicted: ScoresType | BoxesType | MasksType, match: MatchType
+    ) -> None:
         if predicted.priors.origin != match.priors.origin:
             raise Mismatch(
                 f"{self.wired('match')} was assigned over `{match.priors.origin}`, "
@@ -42,12 +46,12 @@ class _MatchedLoss(Op):
         return Loss(totals.sum(), counts.sum())
 
 
-class _ScoreLoss(_MatchedLoss):
+class _ScoreLoss(MatchedLoss):
     activation = "sigmoid"
 
     def infer(self, logits: ScoresType, match: MatchType) -> LossType:
         if logits.activation != self.activation:
-            other = "softmax_loss" if logits.activation == "softmax" else "focal_loss` or `bce_loss"
+            other = _LOSS_FOR[logits.activation]
             or_head = f", or set `activation: {self.activation}` on the head" if logits.classes else ""
             raise Mismatch(
                 f"`{self.name}` is for {self.activation} scores, "
@@ -55,11 +59,11 @@ class _ScoreLoss(_MatchedLoss):
                 at="logits",
                 fix=f"use `{other}`{or_head}",
             )
-        self.require_same_priors("logits", logits, match)
+        self.require_matched("logits", logits, match)
         return LossType()
 
 
-class _SigmoidLoss(_ScoreLoss):
+class _IndependentLoss(_ScoreLoss):
     def absent(self, logits: Tensor) -> Tensor:
         """The loss of logits whose target is 0."""
         raise NotImplementedError
@@ -68,24 +72,27 @@ class _SigmoidLoss(_ScoreLoss):
         """The loss [B, N] of each prior's logit for its object's class."""
         raise NotImplementedError
 
-    def per_prior(self, logits: Scores, match: Match, counted: Tensor) -> Tensor:
+    def per_prior(self, logits: Scores, match: Match, negatives: bool = True) -> Tensor:
         """Scores every logit as absent, then corrects the one that is not: no one-hot target is made."""
         columns = match.labels() if logits.levels[0].shape[-1] > 1 else torch.zeros_like(match.objects)
-        absent, own = [], []
         counts = [level.shape[1] for level in logits.levels]
-        for level, column in zip(logits.levels, columns.split(counts, dim=1), strict=True):
-            level = level.float()
-            absent.append(self.absent(level).sum(dim=2))
-            own.append(level.gather(2, column[..., None])[..., 0])
-        own_logits = torch.cat(own, dim=1)
-        correction = self.present(own_logits, match) - self.absent(own_logits)
-        return torch.where(counted, torch.cat(absent, dim=1), 0) + torch.where(match.positive, correction, 0)
+        levels = [level.float() for level in logits.levels]
+        by_level = zip(levels, columns.split(counts, dim=1), strict=True)
+        own = torch.cat([level.gather(2, column[..., None])[..., 0] for level, column in by_level], dim=1)
+        present = self.present(own, match)
+        if match.class_negative is not None and match.class_negative.shape[2] == levels[0].shape[2]:
+            absent = torch.where(match.class_negative, self.absent(torch.cat(levels, dim=1)), 0).sum(dim=2)
+            counted = match.positive | negatives
+        else:
+            absent = torch.cat([self.absent(level).sum(dim=2) for level in levels], dim=1)
+            counted, present = match.positive | (match.negative & negatives), present - self.absent(own)
+        return torch.where(counted, absent, 0) + torch.where(match.positive, present, 0)
 
 
-class FocalLoss(_SigmoidLoss, name="focal_loss", kind="loss"):
+class FocalLoss(_IndependentLoss, name="focal_loss", kind="loss"):
     """Binary cross-entropy that fades for easy examples (RetinaNet, section 3)."""
 
-    class Settings(_MatchedLoss.Settings):
+    class Settings(MatchedLoss.Settings):
         alpha: Fraction = 0.25
         """The weight of a target of 1; a target of 0 weighs the rest."""
         gamma: float = Field(default=2.0, ge=0, le=100)
@@ -106,14 +113,14 @@ class FocalLoss(_SigmoidLoss, name="focal_loss", kind="loss"):
         return focus * F.softplus(logits)
 
     def forward(self, logits: Scores, match: Match) -> Loss:
-        per_prior = self.per_prior(logits, match, counted=match.positive | match.negative)
+        per_prior = self.per_prior(logits, match)
         return self.reduce(per_prior, match.positive, match)
 
 
-class BceLoss(_SigmoidLoss, name="bce_loss", kind="loss"):
+class BceLoss(_IndependentLoss, name="bce_loss", kind="loss"):
     """Binary cross-entropy, for classes, objectness or centre-ness."""
 
-    class Settings(_MatchedLoss.Settings):
+    class Settings(MatchedLoss.Settings):
         target: Literal["one", "quality"] = "one"
         """What a positive should score: 1, or its match's quality."""
         negatives: bool = True
@@ -130,8 +137,28 @@ class BceLoss(_SigmoidLoss, name="bce_loss", kind="loss"):
         return F.softplus(logits) - logits * match.quality
 
     def forward(self, logits: Scores, match: Match) -> Loss:
-        counted = match.positive | match.negative if self.settings.negatives else match.positive
-        return self.reduce(self.per_prior(logits, match, counted), match.positive, match)
+        return self.reduce(self.per_prior(logits, match, self.settings.negatives), match.positive, match)
+
+
+class HingeLoss(_IndependentLoss, name="hinge_loss", kind="loss"):
+    """The loss of a linear SVM for each class, unsquared. The `svm` solver minimises it exactly."""
+
+    activation = "margin"
+
+    class Settings(MatchedLoss.Settings):
+        positive_weight: Factor = 1.0
+        """How many negatives a positive weighs."""
+
+    settings: Settings
+
+    def absent(self, logits: Tensor) -> Tensor:
+        return (1 + logits).relu()
+
+    def present(self, logits: Tensor, match: Match) -> Tensor:
+        return self.settings.positive_weight * (1 - logits).relu()
+
+    def forward(self, logits: Scores, match: Match) -> Loss:
+        return self.reduce(self.per_prior(logits, match), match.positive, match)
 
 
 class SoftmaxLoss(_ScoreLoss, name="softmax_loss", kind="loss"):
@@ -146,35 +173,56 @@ class SoftmaxLoss(_ScoreLoss, name="softmax_loss", kind="loss"):
         return self.reduce(torch.where(match.positive | match.negative, per_prior, 0), match.positive, match)
 
 
-class _BoxLoss(_MatchedLoss):
-    class Settings(_MatchedLoss.Settings):
+class _Target(NamedTuple):
+    boxes: Tensor
+    priors: Tensor
+    labels: Tensor
+    coder: Boxes
+
+    def codes(self) -> Tensor:
+        return self.coder.encode(self.boxes, self.priors, self.labels)
+
+
+class _BoxLoss(MatchedLoss):
+    class Settings(MatchedLoss.Settings):
         weigh_by: Literal["none", "quality"] = "none"
         """`quality` weighs each positive, in the loss and in the count, by its match's quality."""
 
     settings: Settings
 
     def infer(self, boxes: BoxesType, match: MatchType) -> LossType:
-        self.require_same_priors("boxes", boxes, match)
+        self.require_matched("boxes", boxes, match)
         return LossType()
 
-    def distance(self, codes: Tensor, targets: Tensor, priors: Tensor, boxes: Boxes) -> Tensor:
-        """[B, N] between the predicted `codes` and the boxes `targets`."""
+    def distance(self, codes: Tensor, target: _Target) -> Tensor:
+        """[B, N] between the predicted `codes` and their targets."""
         raise NotImplementedError
 
     def forward(self, boxes: Boxes, match: Match) -> Loss:
+        labels = match.labels()
         # Masking the loss alone would still let a NaN through the backward pass.
-        codes = torch.where(match.positive[..., None], boxes.codes(), 0)
-        priors = unit_where_not(match.positive, boxes.priors.boxes)
-        distance = self.distance(codes, unit_where_not(match.positive, match.boxes()), priors, boxes)
+        codes = torch.where(match.positive[..., None], boxes.codes(labels), 0)
+        wanted, priors = (
+            unit_where_not(match.positive, each) for each in (match.boxes(), boxes.priors.boxes)
+        )
         weights = match.quality if self.settings.weigh_by == "quality" else match.positive
-        return self.reduce(distance * weights, weights, match)
+        return self.reduce(
+            self.distance(codes, _Target(wanted, priors, labels, boxes)) * weights, weights, match
+        )
 
 
 class L1Loss(_BoxLoss, name="l1_loss", kind="loss"):
     """The absolute error of each positive's four codes."""
 
-    def distance(self, codes: Tensor, targets: Tensor, priors: Tensor, boxes: Boxes) -> Tensor:
-        return (codes - boxes.coding.encode(targets, priors)).abs().sum(dim=2)
+    def distance(self, codes: Tensor, target: _Target) -> Tensor:
+        return (codes - target.codes()).abs().sum(dim=2)
+
+
+class SquaredLoss(_BoxLoss, name="squared_loss", kind="loss"):
+    """The squared error of each positive's four codes. The `ridge` solver minimises it exactly."""
+
+    def distance(self, codes: Tensor, target: _Target) -> Tensor:
+        return (codes - target.codes()).square().sum(dim=2)
 
 
 class SmoothL1Loss(_BoxLoss, name="smooth_l1_loss", kind="loss"):
@@ -186,9 +234,8 @@ class SmoothL1Loss(_BoxLoss, name="smooth_l1_loss", kind="loss"):
 
     settings: Settings
 
-    def distance(self, codes: Tensor, targets: Tensor, priors: Tensor, boxes: Boxes) -> Tensor:
-        wanted = boxes.coding.encode(targets, priors)
-        return F.smooth_l1_loss(codes, wanted, reduction="none", beta=self.settings.beta).sum(dim=2)
+    def distance(self, codes: Tensor, target: _Target) -> Tensor:
+        return F.smooth_l1_loss(codes, target.codes(), reduction="none", beta=self.settings.beta).sum(dim=2)
 
 
 class IouLoss(_BoxLoss, name="iou_loss", kind="loss"):
@@ -200,5 +247,6 @@ class IouLoss(_BoxLoss, name="iou_loss", kind="loss"):
 
     settings: Settings
 
-    def distance(self, codes: Tensor, targets: Tensor, priors: Tensor, boxes: Boxes) -> Tensor:
-        return iou_distance(boxes.coding.decode(codes, priors), targets, self.settings.kind)
+    def distance(self, codes: Tensor, target: _Target) -> Tensor:
+        decoded = target.coder.decode(codes, target.priors, target.labels)
+        return iou_distance(decoded, target.boxes, self.settings.kind)

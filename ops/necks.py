@@ -27,7 +27,9 @@ class FpnLevel(Op, name="fpn_level", kind="neck"):
 
     def infer(self, lateral: MapType, above: MapType | None = None) -> dict[str, MapType]:
         channels = self.settings.channels
+        self.require_whole_image("lateral", lateral)
         if above is not None:
+            self.require_whole_image("above", above)
             if above.stride <= lateral.stride:
                 raise Mismatch(
                     f"{self.wired('above')} has stride {above.stride}, "
@@ -68,6 +70,8 @@ class Pyramid(Op, name="pyramid", kind="neck"):
     """Gathers maps, listed from fine to coarse, into one edge."""
 
     def infer(self, levels: list[MapType]) -> PyramidType:
+        for position, level in enumerate(levels):
+            self.require_whole_image("levels", level, position)
         for position, (fine, coarse) in enumerate(pairwise(levels)):
             if coarse.stride <= fine.stride:
                 raise Mismatch(

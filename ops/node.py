@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar
 
@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from torch import nn
 
 from ops.ports import Port, ports_of
-from ops.types import EdgeType
+from ops.types import EdgeType, PriorsType, regions_of
 
 OPS: dict[str, type[Op]] = {}
 DEFAULT_OUTPUT = "out"
@@ -31,10 +31,19 @@ class OpSettings(BaseModel):
         extra="forbid",
         frozen=True,
         strict=True,
+        validate_default=True,
         allow_inf_nan=False,
         use_attribute_docstrings=True,
         defer_build=True,  # a blueprint uses few of the ops, so most schemas are never needed
     )
+
+    def require_defaults(self, idle: Iterable[str], reason: str) -> None:
+        """Refuses a setting that would be ignored because of another one."""
+        for name in idle:
+            if getattr(self, name) != type(self).model_fields[name].default:
+                raise Mismatch(
+                    f"`{name}` has no effect with `{reason}`", at=name, fix="remove it, or set it to `null`"
+                )
 
 
 class Mismatch(ValueError):
@@ -67,6 +76,7 @@ class Op(nn.Module):
     kind: ClassVar[str]
     ports: ClassVar[dict[str, Port]]
     passes_gradient: ClassVar[bool] = True
+    reads_masks: ClassVar[bool] = False  # so training must load them
     reads_shapes_only: ClassVar[bool] = False  # so prediction may cache the output by image size
 
     class Settings(OpSettings):
@@ -103,6 +113,24 @@ class Op(nn.Module):
     def normalization(self) -> tuple[list[float], list[float]] | None:
         """The pixel mean and deviation that the op's published weights expect."""
         return None
+
+    def require_whole_image(self, port: str, edge: EdgeType, position: int = 0) -> None:
+        if (regions := regions_of(edge)) is not None:
+            raise Mismatch(
+                f"`{self.name}` works on whole images, but {self.wired(port, position)} "
+                f"has a map for each region of `{regions.origin}`",
+                at=port,
+                fix="wire it to a map from before the regions are cut out",
+            )
+
+    def require_same_priors(self, port: str, priors: PriorsType, other_port: str, others: PriorsType) -> None:
+        if priors.origin != others.origin:
+            raise Mismatch(
+                f"{self.wired(port)} is for `{priors.origin}`, "
+                f"but {self.wired(other_port)} for `{others.origin}`",
+                at=port,
+                fix="give both nodes the same priors",
+            )
 
     def wired(self, port: str, position: int = 0) -> str:
         """What a port reads, quoted for a message."""

@@ -34,6 +34,7 @@ class _GridPriors(Op):
         raise NotImplementedError
 
     def infer(self, levels: PyramidType, image: ImageType) -> PriorsType:
+        self.require_whole_image("levels", levels)
         per_cell = tuple(len(corners) for corners in self.level_corners(levels))
         return PriorsType(self.context.path, levels.grids, per_cell)
 
@@ -143,6 +144,53 @@ class AnchorGenerator(_GridPriors, name="anchor_generator", kind="priors"):
                 fix="list the sizes from the finest level to the coarsest",
             )
         return sizes
+
+
+class DefaultBoxes(_GridPriors, name="default_boxes", kind="priors"):
+    """Anchors whose sizes are shares of an input of fixed size (SSD, section 2.2).
+
+    A cell has a square of its level's scale, a square halfway to the next scale, then each ratio both ways.
+    """
+
+    class Settings(_GridPriors.Settings):
+        scales: list[Annotated[float, Field(ge=0.001, le=4)]]
+        """For each level, and one more for the end: the side of a square over the input's."""
+        ratios: list[Annotated[list[Annotated[float, Field(gt=1, le=100)]], Field(max_length=8)]]
+        """For each level: long side over short."""
+        clip: bool = False
+        """No box is wider or taller than the input."""
+
+    settings: Settings
+
+    def level_corners(self, levels: PyramidType) -> list[list[tuple[float, ...]]]:
+        settings, span, count = self.settings, levels.grids[0].span, len(levels.levels)
+        if span is None:
+            raise Mismatch(
+                "default boxes need an input of fixed size",
+                at="levels",
+                fix="set `input: {fit: stretch}`, or use `anchor_generator`",
+            )
+        for name, given, wanted in (
+            ("scales", settings.scales, count + 1),
+            ("ratios", settings.ratios, count),
+        ):
+            if len(given) != wanted:
+                raise Mismatch(
+                    f"`{name}` has {len(given)} entries, but the {count} levels of {self.wired('levels')} "
+                    f"need {wanted}",
+                    at=name,
+                    fix="give a list of ratios for each level, and one scale more than levels",
+                )
+        corners: list[list[tuple[float, ...]]] = []
+        for (scale, larger), ratios in zip(pairwise(settings.scales), settings.ratios, strict=True):
+            shapes = [(scale, scale), (math.sqrt(scale * larger),) * 2]
+            for root in map(math.sqrt, ratios):
+                shapes += [(scale * root, scale / root), (scale / root, scale * root)]
+            halves = [
+                [span * (min(side, 1) if settings.clip else side) / 2 for side in shape] for shape in shapes
+            ]
+            corners.append([(-x, -y, x, y) for x, y in halves])
+        return corners
 
 
 class PointGenerator(_GridPriors, name="point_generator", kind="priors"):

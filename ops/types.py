@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
 
 from ops.codings import Coding
@@ -24,11 +25,26 @@ class Grid:
     # The map's side for each side that a padded image can have. Equal strides do not imply equal
     # sizes (halving rounds up, so doubling does not undo it), and this lets the checker prove them.
     sides: tuple[int, ...]
+    span: int | None = None  # the side of the image or crop, where that is always the same square
+    regions: PriorsType | None = None  # set when there is one map for each of these, not for each image
+
+    def strided(self, stride: int) -> Grid:
+        """After a padded window that moves by `stride`."""
+        sides = tuple(math.ceil(side / stride) for side in self.sides)
+        return replace(self, stride=self.stride * stride, sides=sides)
+
+    def enlarged(self, factor: int) -> Grid:
+        return replace(self, stride=self.stride // factor, sides=tuple(side * factor for side in self.sides))
+
+    def with_side(self, side: int) -> Grid:
+        """`side` cells spread evenly over a fixed span."""
+        assert self.span is not None
+        return replace(self, stride=round(self.span / side), sides=(side,))
 
 
 @dataclass(frozen=True)
 class MapType(EdgeType):
-    """A tensor [batch, channels, height, width]."""
+    """A tensor [batch, channels, height, width], or with one entry for each region of each image."""
 
     noun = "a feature map"
     channels: int
@@ -39,12 +55,15 @@ class MapType(EdgeType):
         return self.grid.stride
 
     def __str__(self) -> str:
+        if self.grid.regions is not None:
+            return f"region map {self.channels} {self.grid.sides[0]}x{self.grid.sides[0]}"
         return f"map {self.channels} /{self.stride}"
 
 
 @dataclass(frozen=True)
 class ImageType(MapType):
     noun = "the image"
+    amodal: bool = False  # boxes may reach outside it
 
     def __str__(self) -> str:
         return "image"
@@ -62,12 +81,14 @@ class PyramidType(EdgeType):
         return tuple(level.grid for level in self.levels)
 
     def __str__(self) -> str:
+        if self.levels[0].grid.regions is not None:
+            return str(self.levels[0])
         return f"pyramid {_alike([level.channels for level in self.levels])} {strides_of(self.grids)}"
 
 
 @dataclass(frozen=True)
 class PriorsType(EdgeType):
-    """The boxes that predictions start from: anchors, points, or an earlier stage's detections."""
+    """The boxes that predictions start from: anchors, points, regions, or an earlier stage's detections."""
 
     noun = "priors"
     origin: str  # the node that made them: two edges speak of the same priors when this is equal
@@ -75,6 +96,8 @@ class PriorsType(EdgeType):
     per_cell: tuple[int, ...]
 
     def __str__(self) -> str:
+        if not self.grids:
+            return "regions"
         return f"priors {_alike(list(self.per_cell))} a cell {strides_of(self.grids)}"
 
 
@@ -83,6 +106,7 @@ class DetectionsType(PriorsType):
     noun = "detections"
     limit: int  # the most that one image can have
     classified: bool  # False: scored, but with no class
+    margins: bool = False  # the scores are not probabilities
 
     def __str__(self) -> str:
         return f"{'detections' if self.classified else 'proposals'} <= {self.limit}"
@@ -93,7 +117,8 @@ class ScoresType(EdgeType):
     noun = "scores"
     priors: PriorsType
     classes: int | None  # None: one score for each prior, whatever its class
-    activation: Literal["sigmoid", "softmax"]  # a softmax has one more column, the background, first
+    # A softmax has one more column, the background, first. A margin is a score as it stands.
+    activation: Literal["sigmoid", "softmax", "margin"]
 
     def __str__(self) -> str:
         return f"scores {self.classes or 1} {self.activation}"
@@ -104,9 +129,20 @@ class BoxesType(EdgeType):
     noun = "boxes"
     priors: PriorsType
     coding: Coding
+    per_class: bool = False
 
     def __str__(self) -> str:
-        return f"boxes as {self.coding.name}"
+        return f"{'class boxes' if self.per_class else 'boxes'} as {self.coding.name}"
+
+
+@dataclass(frozen=True)
+class MasksType(EdgeType):
+    noun = "masks"
+    priors: PriorsType
+    side: int
+
+    def __str__(self) -> str:
+        return f"masks {self.side}x{self.side}"
 
 
 @dataclass(frozen=True)
@@ -122,6 +158,8 @@ class MatchType(EdgeType):
     noun = "a match"
     priors: PriorsType
     quality: str  # what `Match.quality` measures
+    most_assigned: int | None = None  # in one image, where a sampler has set a limit
+    most_positives: int | None = None
 
     def __str__(self) -> str:
         return f"match with {self.quality}"
@@ -133,6 +171,12 @@ class LossType(EdgeType):
 
     def __str__(self) -> str:
         return "loss"
+
+
+def regions_of(edge: EdgeType) -> PriorsType | None:
+    """The regions that an edge has one feature map for, if any."""
+    level = edge.levels[0] if isinstance(edge, PyramidType) else edge
+    return level.grid.regions if isinstance(level, MapType) else None
 
 
 def strides_of(grids: tuple[Grid, ...]) -> str:

@@ -6,13 +6,30 @@ B is the batch, N the priors of an image, M the object capacity and K the classe
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields, replace
+from typing import Self
 
 import torch
 from torch import Tensor
 
 from ops.boxes import take
 from ops.codings import Coding
+
+MASK_SIDE = 64  # of a truth mask: over twice that of the masks that are predicted
+
+
+@dataclass
+class _Tensors:
+    def map(self, change: Callable[[Tensor], Tensor]) -> Self:
+        parts = {each.name: getattr(self, each.name) for each in fields(self)}
+        return replace(
+            self, **{name: change(part) for name, part in parts.items() if isinstance(part, Tensor)}
+        )
+
+    def to(self, device: torch.device) -> Self:
+        # Only an upload may run ahead of the host: a download would be read before it has arrived.
+        return self.map(lambda part: part.to(device, non_blocking=part.is_cpu))
 
 
 @dataclass
@@ -22,23 +39,32 @@ class Images:
 
 
 @dataclass
-class Truth:
+class Truth(_Tensors):
     boxes: Tensor  # [B, M, 4]
     labels: Tensor  # [B, M] int64
     valid: Tensor  # [B, M] an object to learn
     ignored: Tensor  # [B, M] a crowd or a difficult object: never a positive, never a penalty
-
-    def to(self, device: torch.device) -> Truth:
-        parts = self.boxes, self.labels, self.valid, self.ignored
-        # Only an upload may run ahead of the host: a download would be read before it has arrived.
-        return Truth(*(part.to(device, non_blocking=part.is_cpu) for part in parts))
+    masks: Tensor | None = None  # [B, M, MASK_SIDE, MASK_SIDE] uint8 coverage; all zero without a mask
+    mask_frames: Tensor | None = None  # [B, M, 4] the box that a mask spans, never clipped
 
 
 @dataclass
-class Priors:
-    boxes: Tensor  # [B, N, 4], or [1, N, 4] when every image has the same; by level, row, column, shape
+class Priors(_Tensors):
+    boxes: Tensor  # [B, N, 4], or [1, N, 4] on a grid; there by level, row, column, shape
     valid: Tensor  # [B, N] or [1, N]
     counts: tuple[int, ...]  # priors on each level
+    images: Tensor | None = field(default=None, kw_only=True)  # [1, N] whose each is, after `gathered`
+
+    def image_index(self) -> Tensor:
+        """[B * N] the image that each belongs to."""
+        if self.images is not None:
+            return self.images.flatten()
+        return torch.arange(self.valid.numel(), device=self.valid.device) // self.valid.shape[1]
+
+    def gathered(self, rows: Tensor) -> Self:
+        """Some of the B * N regions, from any images, as a batch of one."""
+        some = self.map(lambda part: part.flatten(0, 1)[rows][None])
+        return replace(some, counts=(rows.shape[0],), images=self.image_index()[rows][None])
 
     def spread(self, per_level: list[float]) -> Tensor:
         """[N]: one number for each level, repeated for each of its priors."""
@@ -60,13 +86,39 @@ class Scores:
 
 @dataclass
 class Boxes:
-    levels: tuple[Tensor, ...]  # codes [B, n, 4] for each level
+    levels: tuple[Tensor, ...]  # codes [B, n, 4] for each level, or [B, n, (1 + K) * 4] with a box a class
     priors: Priors
     coding: Coding
+    standard: Tensor | None = None  # [K, 2, 4] each class's mean and deviation, which the codes are free of
 
-    def codes(self) -> Tensor:
-        """[B, N, 4] float32."""
-        return torch.cat(self.levels, dim=1).float()
+    def codes(self, labels: Tensor) -> Tensor:
+        """[B, N, 4] float32: each prior's box for its class in `labels` [B, N]."""
+        rows = torch.arange(labels.shape[1], device=labels.device).expand_as(labels)
+        return self.pick(torch.cat(self.levels, dim=1), rows, labels).float()
+
+    @staticmethod
+    def pick(codes: Tensor, rows: Tensor, labels: Tensor) -> Tensor:
+        """[B, k, 4] out of one of `levels`."""
+        per_prior = codes.shape[2] // 4
+        places = rows if per_prior == 1 else rows * per_prior + labels + 1
+        return take(codes.reshape(codes.shape[0], -1, 4), places)
+
+    def encode(self, boxes: Tensor, priors: Tensor, labels: Tensor) -> Tensor:
+        codes = self.coding.encode(boxes, priors)
+        return (
+            codes if self.standard is None else (codes - self.standard[labels, 0]) / self.standard[labels, 1]
+        )
+
+    def decode(self, codes: Tensor, priors: Tensor, labels: Tensor) -> Tensor:
+        if self.standard is not None:
+            codes = codes * self.standard[labels, 1] + self.standard[labels, 0]
+        return self.coding.decode(codes, priors)
+
+
+@dataclass
+class Masks:
+    levels: tuple[Tensor, ...]  # one entry: logits [B, N, side, side] of each region, for its own class
+    priors: Priors
 
 
 @dataclass
@@ -78,6 +130,14 @@ class Match:
     negative: Tensor  # [B, N]
     quality: Tensor  # [B, N] from 0 to 1; zero where not positive
     truth: Truth
+    class_negative: Tensor | None = None  # [B, N, K] where each class has negatives of its own
+
+    def narrowed(self, positive: Tensor, negative: Tensor) -> Match:
+        """With only these taking part."""
+        by_class = self.class_negative
+        if by_class is not None:
+            by_class = by_class & (positive | negative)[..., None]
+        return Match(self.objects, positive, negative, self.quality * positive, self.truth, by_class)
 
     def boxes(self) -> Tensor:
         return take(self.truth.boxes, self.objects)

@@ -53,7 +53,7 @@ def on_fake_cuda(module, *inputs, bfloat16=False):
 def _fake_value(value):
     if isinstance(value, torch.Tensor):
         return fake(value)
-    return value if value is None else type(value)(*map(_fake_value, vars(value).values()))
+    return value if value is None else value.map(fake)
 
 
 @torch.no_grad()

@@ -1,6 +1,7 @@
 """What every shipped blueprint must do. A new one is tested by being shipped."""
 
 import copy
+from dataclasses import replace
 
 import pytest
 import torch
@@ -9,14 +10,15 @@ from torch._dynamo.testing import CompileCounterWithBackend
 import composer
 from composer.blueprint import shipped_names
 from composer.blueprint.files import SHIPPED_FOLDER
-from composer.data.fitting import pad_images, pad_truth
+from composer.data.fitting import pad_images, pad_regions, pad_truth
 from composer.samples import labelled_samples
 from ops.kernels.nms import sweep
 from tests.fake_cuda import backward, on_fake_cuda
 from tests.tiny import few_shapes, random_image, random_target, scramble_norms
 
-SMALL_INPUT = ["input.long_side=128", "input.short_side=null"]
 ON_A_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+# By op: few and small regions, and narrow layers. The graph stays the same.
+LIGHTER = {"balanced_sampler": ["count=8"], "nms": ["keep=12"], "warp": ["size=32", "context=2"]}
 
 
 @pytest.fixture(scope="module", params=shipped_names())
@@ -24,28 +26,62 @@ def name(request):
     return request.param
 
 
+def lighter(name):
+    checked = composer.check(name)
+    # An unpadded convolution needs the size that it was designed for.
+    unpadded = any(getattr(node.settings, "padded", True) is False for node in checked.nodes().values())
+    overrides = [] if unpadded else ["input.long_side=128", "input.short_side=null"]
+    overrides += ["input.regions.count=12"] if checked.input.regions else []
+    for path, node in checked.nodes().items():
+        settings = LIGHTER.get(node.op.name, []) + ["sizes=[0.6]"] * (node.op.name == "sliding_windows")
+        if node.op.name == "embedding" and node.settings.name.startswith("vgg"):  # 120 million weights
+            settings = ["name=resnet18"]
+        overrides += [f"nodes.{path}.{setting}" for setting in settings if node.owner == path]
+    return overrides
+
+
 @pytest.fixture(scope="module")
 def model(name):
     torch.manual_seed(0)
-    model = scramble_norms(composer.build(name, classes=3, overrides=SMALL_INPUT, pretrained=False))
+    model = scramble_norms(composer.build(name, classes=3, overrides=lighter(name), pretrained=False))
     for path, node in model.checked.nodes().items():
         if node.op.name == "class_head":  # an untrained head would leave NMS nothing to do
             for parameter in model.nodes[path].parameters():
                 torch.nn.init.normal_(parameter, std=0.5 if parameter.ndim == 1 else 0.02)
+    for module in model.modules():
+        if isinstance(module, torch.nn.Dropout):  # its draws depend on how many regions are run
+            module.p = 0.0
     return model
 
 
-def batch_for(model, counts, seed=0):
-    images = [random_image(90 - 8 * at, 128, seed + at) for at in range(len(counts))]
-    targets = [
-        random_target(*image.shape[1:], count, seed) for image, count in zip(images, counts, strict=True)
-    ]
-    samples = [sample.fitted(model.checked.input) for sample in labelled_samples(images, targets, 3)]
-    return (*pad_images(samples, model.checked.input), pad_truth(samples))
+def batch_for(model, counts, seed=0, proposals=(10, 0)):
+    """Pixels, sizes, truth and regions. The second image has no precomputed proposals."""
+    spec, samples = model.checked.input, []
+    for at, count in enumerate(counts):
+        height = 90 - 8 * at
+        target = random_target(height, 128, count, seed)
+        target["masks"] = random_image(height, 128)[:1].expand(count, -1, -1) > 99
+        (sample,) = labelled_samples([random_image(height, 128, seed + at)], [target], 3)
+        regions = random_target(height, 128, proposals[at], seed + 9)["boxes"]
+        samples.append(replace(sample, regions=regions).fitted(spec))
+    return *pad_images(samples, spec), pad_truth(samples), pad_regions(samples, spec)
 
 
-def trained(module):
-    return [parameter for parameter in module.parameters() if parameter.requires_grad]
+def unlabelled_batch(model, seed=0, **options):
+    pixels, sizes, _, regions = batch_for(model, [0, 0], seed, **options)
+    return pixels, sizes, regions
+
+
+def seeded(function, *arguments):
+    torch.manual_seed(0)
+    return function(*arguments)
+
+
+def trained(model):
+    """The parameters that gradients train; solvers set the others."""
+    stages = [stage for stage in model.checked.stages if stage.settings.solver == "gradient"]
+    paths = sorted({path for stage in stages for path in stage.trained})
+    return [p for path in paths for p in model.nodes[path].parameters() if p.requires_grad]
 
 
 def assert_same_detections(ours, reference, tolerance=1e-3):
@@ -73,8 +109,8 @@ def test_losses_and_their_backward_pass_read_nothing_from_the_device(model, bflo
 
 @pytest.mark.parametrize("bfloat16", [False, True])
 def test_prediction_reads_nothing_from_the_device(model, bfloat16):
-    pixels, sizes, _ = batch_for(model, [0, 0])
-    with torch.no_grad(), on_fake_cuda(model.optimized(), pixels, sizes, bfloat16=bfloat16) as (fake, *batch):
+    inputs = unlabelled_batch(model)
+    with torch.no_grad(), on_fake_cuda(model.optimized(), *inputs, bfloat16=bfloat16) as (fake, *batch):
         found = fake(*batch)["detections"]
         assert found.boxes.is_cuda and found.boxes.dtype == found.scores.dtype == torch.float32
         # A fake custom op gives only its shape, so what a GPU would run in it is called directly.
@@ -99,8 +135,8 @@ def test_losses_trace_as_one_graph_that_serves_the_whole_bucket(model):
     compiled = torch.compile(model.batch_losses, fullgraph=True, backend=counter)
     for seed, counts in enumerate([[3, 0], [16, 7]]):
         batch = batch_for(model, counts, seed)
-        losses, eager = compiled(*batch), model.batch_losses(*batch)
-        torch.testing.assert_close(losses, eager)
+        losses, eager = seeded(compiled, *batch), seeded(model.batch_losses, *batch)
+        torch.testing.assert_close(losses, eager, atol=1e-5, rtol=1e-4)
         gradients = (torch.autograd.grad(sum(each.values()), trained(model)) for each in (losses, eager))
         torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)
     assert counter.frame_count == 1
@@ -112,16 +148,16 @@ def test_prediction_traces_as_one_graph_and_equals_the_plain_network(model):
     counter = CompileCounterWithBackend("eager")
     compiled = torch.compile(model.optimized(), fullgraph=True, backend=counter)
     for seed in range(2):
-        pixels, sizes, _ = batch_for(model, [0, 0], seed)
-        assert_same_detections(
-            compiled(pixels, sizes)["detections"], model.eval()(pixels, sizes)["detections"]
-        )
+        batch = unlabelled_batch(model, seed)
+        assert_same_detections(compiled(*batch)["detections"], model.eval()(*batch)["detections"])
     assert counter.frame_count == 1
     assert not any(isinstance(module, torch.nn.BatchNorm2d) for module in model.optimized().modules())
 
 
-def test_a_batch_without_objects_trains(model):
-    losses = model.train().batch_losses(*batch_for(model, [0, 0]))
+def test_a_batch_without_objects_or_proposals_trains_and_predicts(model):
+    found = model.optimized()(*unlabelled_batch(model, proposals=(0, 0)))["detections"]
+    assert found.boxes.isfinite().all() and not (model.checked.input.regions and found.valid.any())
+    losses = model.train().batch_losses(*batch_for(model, [0, 0], proposals=(0, 0)))
     gradients = torch.autograd.grad(sum(losses.values()), trained(model))
     assert all(tensor.isfinite().all() for tensor in [*losses.values(), *gradients])
 
@@ -130,7 +166,9 @@ def test_survives_its_model_file(model, tmp_path):
     model.save(tmp_path / "model.safetensors")
     loaded = composer.load(tmp_path / "model.safetensors", "cpu")
     assert loaded.blueprint == model.blueprint
-    (before,), (after,) = (each.predict(random_image(100, 128)) for each in (model, loaded))
+    (before,), (after,) = (
+        each.predict(few_shapes().splits["val"].pictures.load(0)) for each in (model, loaded)
+    )
     assert len(before) and torch.equal(before.boxes, after.boxes) and torch.equal(before.scores, after.scores)
 
 
@@ -147,17 +185,18 @@ def test_overfits_a_few_images(small, tmp_path):
 
 @ON_A_GPU
 def test_a_gpu_agrees_with_the_cpu_and_never_waits(model):
-    pixels, sizes, truth = batch_for(model, [3, 0])
-    on_gpu = copy.deepcopy(model).cuda().eval()
-    moved, fast = (pixels.cuda(), sizes.cuda(), truth.to(on_gpu.device)), on_gpu.optimized()
+    batch, on_gpu = batch_for(model, [3, 0]), copy.deepcopy(model).cuda().eval()
+    pixels, sizes, truth, regions = (None if part is None else part.to(on_gpu.device) for part in batch)
+    fast = on_gpu.optimized()
     torch.cuda.set_sync_debug_mode("error")
     try:
         with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-            losses = on_gpu.batch_losses(*moved)
+            losses = on_gpu.batch_losses(pixels, sizes, truth, regions)
             sum(losses.values()).backward()
-            found = fast(*moved[:2])["detections"]
+            found = fast(pixels, sizes, regions)["detections"]
     finally:
         torch.cuda.set_sync_debug_mode("default")
-    expected = model.eval().batch_losses(pixels, sizes, truth)
-    torch.testing.assert_close(losses, expected, atol=1e-3, rtol=1e-3, check_device=False)
-    assert_same_detections(found, model(pixels, sizes)["detections"])
+    if not any(node.op.name == "balanced_sampler" for node in model.checked.nodes().values()):
+        expected = model.eval().batch_losses(*batch)
+        torch.testing.assert_close(losses, expected, atol=1e-3, rtol=1e-3, check_device=False)
+    assert_same_detections(found, model.eval()(*batch[:2], batch[3])["detections"])

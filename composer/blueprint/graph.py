@@ -8,8 +8,8 @@ from composer.blueprint.diagnostics import Diagnostic, Span
 from composer.blueprint.tree import Entry
 
 FORMAT = 1
-SOURCES = ("image", "truth")
-RESERVED_NAMES = (*SOURCES, "progress", "regions")
+SOURCES = ("image", "truth", "regions")
+RESERVED_NAMES = (*SOURCES, "progress")
 
 
 @dataclass(frozen=True)

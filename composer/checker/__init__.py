@@ -1,6 +1,6 @@
 """Graph -> typed graph and diagnostics. Allocates no weights and downloads nothing."""
 
 from composer.checker.check import check
-from composer.checker.typed import MODES, Checked, Edge, Mode, TypedGraph, TypedNode
+from composer.checker.typed import MODES, Checked, Edge, Mode, TypedGraph, TypedNode, TypedStage
 
-__all__ = ["MODES", "Checked", "Edge", "Mode", "TypedGraph", "TypedNode", "check"]
+__all__ = ["MODES", "Checked", "Edge", "Mode", "TypedGraph", "TypedNode", "TypedStage", "check"]

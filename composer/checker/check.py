@@ -10,12 +10,13 @@ from composer.checker import structure
 from composer.checker.binding import BoundNode, bind
 from composer.checker.inference import Inference
 from composer.checker.report import Report
+from composer.checker.results import report_missing_results, report_regions_source, typed_results
 from composer.checker.settings import validate
 from composer.checker.sharing import report_weight_conflicts
-from composer.checker.typed import MODES, Checked, Edge, Mode, TypedGraph
+from composer.checker.stages import check_stages
+from composer.checker.typed import MODES, Checked, Mode, TypedGraph
 from composer.data.fitting import InputSpec
 from composer.training.recipe import Recipe
-from ops.types import DetectionsType, EdgeType, LossType
 
 DEFAULT_CLASSES = 80
 _IMAGENET = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
@@ -47,7 +48,7 @@ def check(blueprint: Blueprint, classes: int | None = None) -> Checked:
         relevant.remove_nodes_from(nodes.keys() - needed[mode] - structure.upstream(relevant, unused))
         looped = structure.report_cycles(relevant, report)
         relevant.remove_nodes_from(looped)
-        inference = Inference(mode, spec or InputSpec(), classes, report)
+        inference = Inference(mode, spec or _stand_in(blueprint), classes, report)
         position = {path: at for at, path in enumerate(relevant)}
         for path in nx.lexicographical_topological_sort(relevant, key=position.get):
             if path in nodes:
@@ -56,13 +57,13 @@ def check(blueprint: Blueprint, classes: int | None = None) -> Checked:
         if mode == "predict":
             leaking = structure.report_leaks(blueprint, wiring[mode], inference.refused, report)
         wanted = {name: ref for name, ref in results[mode].items() if name not in leaking}
-        edges = _results(wanted, inference, report)
+        edges = typed_results(wanted, inference, report)
         typed = {path: node for path, node in inference.nodes.items() if path in needed[mode]}
         graphs[mode] = TypedGraph(typed, edges, inference.types())
         miswired = miswired or bool(looped or leaking) or inference.miswired
 
     report_weight_conflicts(nodes, graphs, report)
-    if not blueprint.diagnostics and _report_missing_results(blueprint, report):
+    if not blueprint.diagnostics and report_missing_results(blueprint, report):
         miswired = True
     if not miswired:
         structure.report_unused(nodes, wiring.values(), unused, report)
@@ -70,10 +71,21 @@ def check(blueprint: Blueprint, classes: int | None = None) -> Checked:
         idle_losses = [path for path in unused if (op := nodes[path].op) is None or op.kind == "loss"]
         losses = [*(ref.node for ref in results["train"].values()), *idle_losses]
         structure.report_untrained(nodes, wiring["train"], losses, graphs.values(), report)
+    if spec is not None:
+        report_regions_source(blueprint, spec, wiring.values(), miswired, report)
+    # Stages speak of the typed graph, so they wait until it is whole.
+    stages = () if recipe is None or len(report) else check_stages(blueprint, recipe, graphs, report)
     report.raise_if_any()
     assert spec is not None and recipe is not None
     settings = {path: node.settings for path, node in nodes.items()}
-    return Checked(blueprint, classes, _with_normalization(spec, graphs["predict"]), recipe, graphs, settings)
+    return Checked(
+        blueprint, classes, _with_normalization(spec, graphs["predict"]), recipe, graphs, settings, stages
+    )
+
+
+def _stand_in(blueprint: Blueprint) -> InputSpec:
+    """For a faulty `input`. It keeps a fixed size fixed, or every node that needs one would complain too."""
+    return InputSpec(fit="stretch" if "fit" in blueprint.input.plain() else "pad")
 
 
 def _outputs_read(nodes: Mapping[str, BoundNode], results: list[Ref]) -> dict[str, set[str | None]]:
@@ -84,33 +96,6 @@ def _outputs_read(nodes: Mapping[str, BoundNode], results: list[Ref]) -> dict[st
         if ref.node in nodes:
             read[nodes[ref.node].spec.shares or ref.node].add(ref.port)
     return read
-
-
-def _results(refs: Mapping[str, Ref], inference: Inference, report: Report) -> dict[str, Edge]:
-    edges = {}
-    for name, ref in refs.items():
-        if (resolved := inference.resolve(ref)) is None:
-            continue
-        edges[name], kind = resolved
-        is_loss = inference.mode == "train"
-        wanted = LossType if is_loss else DetectionsType if name == "detections" else EdgeType
-        if not isinstance(kind, wanted):
-            where = "each entry of `losses`" if is_loss else "the output `detections`"
-            inference.refuse(ref, f"{where} must be {wanted.noun}, but `{ref}` is {kind.noun}", wanted)
-        elif name == "detections" and isinstance(kind, DetectionsType) and not kind.classified:
-            message = f"the output `detections` needs classes, but `{ref}` has only a score"
-            report.error(ref.span, message, "take its scores from a `class_head`")
-    return edges
-
-
-def _report_missing_results(blueprint: Blueprint, report: Report) -> bool:
-    if not blueprint.losses:
-        report.error(blueprint.span, "the blueprint has no `losses`", "add `losses: {<loss node>: 1}`")
-    if "detections" not in blueprint.outputs:
-        other = next(iter(blueprint.outputs.values()), None)
-        fix = "name one of the outputs `detections`" if other else "add `outputs: {detections: <nms node>}`"
-        report.error(other.span if other else blueprint.span, "the blueprint has no output `detections`", fix)
-    return not blueprint.losses or "detections" not in blueprint.outputs
 
 
 def _with_normalization(spec: InputSpec, graph: TypedGraph) -> InputSpec:

@@ -15,7 +15,7 @@ from ops import OPS, Context, Mismatch, Op
 from ops.modes import ByMode
 from ops.node import DEFAULT_OUTPUT
 from ops.ports import Port
-from ops.types import EdgeType, Grid, ImageType, TruthType
+from ops.types import EdgeType, Grid, ImageType, PriorsType, TruthType
 
 
 class Inference:
@@ -26,9 +26,11 @@ class Inference:
         self.miswired = False  # some edge comes from the wrong node
         self.refused: set[Ref] = set()  # the edges of the wrong kind
         self.nodes: dict[str, TypedNode] = {}
+        grid = Grid(1, spec.padded_sides(), None if spec.fit == "pad" else spec.long_side)
         self.outputs: dict[str, Mapping[str, EdgeType]] = {
-            "image": {DEFAULT_OUTPUT: ImageType(3, Grid(1, spec.padded_sides()))},
+            "image": {DEFAULT_OUTPUT: ImageType(3, grid, spec.amodal)},
             "truth": {DEFAULT_OUTPUT: TruthType()},
+            "regions": {DEFAULT_OUTPUT: PriorsType("regions", (), ())},
         }
 
     def types(self) -> dict[Edge, EdgeType]:
@@ -109,7 +111,9 @@ class Inference:
 
     def _where_to_get(self, wanted: type[EdgeType]) -> str:
         fitting = [
-            f"`{node}`" for node, ports in self.outputs.items() if type(next(iter(ports.values()))) is wanted
+            f"`{node}`"
+            for node, ports in self.outputs.items()
+            if type(next(iter(ports.values()))) is wanted and node != "regions"
         ]
         if fitting:
             return "wire it to " + " or ".join(fitting[-3:])

@@ -10,6 +10,9 @@ class Report:
     def __init__(self, earlier: Iterable[Diagnostic]) -> None:
         self._diagnostics = list(earlier)
 
+    def __len__(self) -> int:
+        return len(self._diagnostics)
+
     def error(self, span: Span, message: str, fix: str, *notes: str) -> None:
         # Both modes, and every copy of a repeated node, meet the same fault.
         here = (known for known in self._diagnostics if _place(known.span) == _place(span))

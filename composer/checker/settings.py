@@ -84,7 +84,8 @@ def _explain(
     report: Report,
 ) -> None:
     kind, last = error["type"], str(error["loc"][-1]) if error["loc"] else owner
-    model, owner = _innermost(model, owner, error["loc"])
+    if kind not in ("union_tag_not_found", "model_attributes_type"):
+        model, owner = _innermost(model, owner, error["loc"])
     if isinstance(mismatch := error.get("ctx", {}).get("error"), Mismatch):
         culprit = entries(entry).get(mismatch.at)
         report.error(culprit.span if culprit else span, mismatch.message, mismatch.fix)
@@ -100,7 +101,9 @@ def _explain(
         tag, tags = error["ctx"]["tag"], error["ctx"]["expected_tags"].replace("'", "").split(", ")
         report.error(entries(entry)["op"].span, f"`{path[0]}` has no op `{tag}`", suggest(tag, tags))
     elif kind in ("union_tag_not_found", "model_attributes_type"):
-        report.error(span, f"each entry of `{path[0]}` is a map with an `op`", "write it like `{op: flip}`")
+        example = next(_models(model.model_fields[str(path[0])].annotation)).model_fields["op"].annotation
+        what = f"each entry of `{path[0]}`" if len(path) > 1 else f"`{path[0]}`"
+        report.error(span, f"{what} is a map with an `op`", f"write it like `{{op: {get_args(example)[0]}}}`")
     else:
         name = next((step for step in reversed(path) if isinstance(step, str)), owner)
         wanted = error["msg"].removeprefix("Value error, ").removeprefix("Input ").replace("'", "`")
@@ -114,7 +117,7 @@ def _explain(
 
 
 def _fix_for_value(kind: str, entry: Entry, model: type[BaseModel], name: str) -> str:
-    if kind == "literal_error":
+    if kind == "literal_error" and name in model.model_fields:
         return suggest(str(entry.value), get_args(model.model_fields[name].annotation))
     if kind == "bool_type":
         return "write `true` or `false`"
@@ -129,12 +132,17 @@ def _fix_for_value(kind: str, entry: Entry, model: type[BaseModel], name: str) -
 def _innermost(
     model: type[BaseModel], owner: str, location: Sequence[str | int]
 ) -> tuple[type[BaseModel], str]:
-    """The model that holds the faulty key: one in a list of tagged models, or else `model` itself."""
-    field = model.model_fields.get(str(location[0])) if location else None
-    for inner in _models(field.annotation if field else None):
-        (tag,) = get_args(inner.model_fields["op"].annotation)
-        if tag in location[:-1]:
-            return inner, tag
+    """The model that holds the faulty key, and its name: a nested one, or else `model` itself."""
+    field = model.model_fields.get(str(location[0])) if len(location) > 1 else None
+    nested = list(_models(field.annotation if field else None))
+    for inner in nested:
+        name = (
+            get_args(inner.model_fields["op"].annotation)[0]
+            if "op" in inner.model_fields
+            else str(location[1])
+        )
+        if len(nested) == 1 or name in location[:-1]:
+            return inner, name
     return model, owner
 
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from composer.blueprint.graph import SOURCES, Blueprint
 from composer.data.fitting import InputSpec
-from composer.training.recipe import Recipe
+from composer.training.recipe import Recipe, Stage
 from ops import Context, Op, OpSettings
 from ops.node import DEFAULT_OUTPUT
 from ops.types import EdgeType
@@ -49,6 +49,9 @@ class TypedNode:
     def edges(self) -> Iterator[Edge]:
         return (edge for edges in self.inputs.values() for edge in edges)
 
+    def made(self) -> list[Edge]:
+        return [Edge(self.path, port) for port in self.outputs]
+
 
 @dataclass(frozen=True)
 class TypedGraph:
@@ -62,6 +65,34 @@ class TypedGraph:
         """The sources, then every node's outputs, the default one first."""
         return [edge for edge in self.types if edge.node in self.nodes or edge.node in SOURCES]
 
+    def default_edge(self, name: str) -> Edge:
+        return next(edge for edge in self.types if edge.node == name)
+
+    def needed_for(self, results: Iterable[Edge], given: Collection[Edge] = ()) -> list[TypedNode]:
+        """The nodes that `results` depend on, in order, when the values of `given` are known."""
+        wanted, needed = set(results).difference(given), []
+        for node in reversed(self.nodes.values()):
+            if not wanted.isdisjoint(node.made()):
+                needed.append(node)
+                wanted.update(edge for edge in node.edges() if edge not in given)
+        return needed[::-1]
+
+    def head_of(self, loss: TypedNode) -> TypedNode:
+        """The node whose predictions a loss judges."""
+        return self.nodes[loss.inputs[next(iter(loss.op.ports))][0].node]
+
+
+@dataclass(frozen=True)
+class TypedStage:
+    name: str
+    settings: Stage
+    losses: tuple[str, ...]
+    trained: frozenset[str]  # this and the next two hold the paths that weights are kept under
+    frozen: frozenset[str]
+    reset: frozenset[str]
+    snapshot: tuple[str, ...]
+    predicts: bool  # every score of the prediction graph has been trained by now, so validation makes sense
+
 
 @dataclass(frozen=True)
 class Checked:
@@ -71,6 +102,11 @@ class Checked:
     recipe: Recipe
     graphs: dict[Mode, TypedGraph]
     settings: dict[str, dict[Mode, OpSettings]]  # by path; also for a mode that only a sharer runs in
+    stages: tuple[TypedStage, ...]
+
+    @property
+    def needs_masks(self) -> bool:
+        return any(node.op.reads_masks for node in self.graphs["train"].nodes.values())
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Checked:
         return self  # nothing in it changes, so copies of a model can share it

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from composer.compiler.program import Program
+from composer.compiler.program import Program, Step
 from ops import Op
 from ops.values import Images
 
@@ -26,10 +26,8 @@ class _BySize:
 
 
 def cache_priors(program: Program) -> Program:
-    steps = (
-        replace(step, run=_BySize(step.run))
-        if isinstance(step.run, Op) and step.run.reads_shapes_only
-        else step
-        for step in program.steps
-    )
-    return replace(program, steps=tuple(steps))
+    def cached(step: Step) -> Step:
+        by_size = isinstance(step.run, Op) and step.run.reads_shapes_only
+        return replace(step, run=_BySize(step.run)) if by_size else step
+
+    return program.rewritten(cached)

@@ -1,15 +1,18 @@
 """What each node costs, measured by running both graphs once."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
+from torch import Tensor
 from torch.utils.flop_counter import FlopCounterMode
 
 from composer.checker import MODES
 from composer.compiler.network import Network
-from composer.data.fitting import Sample, pad_images, pad_truth
+from composer.compiler.per_region import RegionSteps
+from composer.compiler.program import Step
+from composer.data.fitting import pad_images, pad_regions, pad_truth
+from composer.samples import labelled_samples
 
 
 def example_size(network: Network) -> tuple[int, int]:
@@ -17,30 +20,51 @@ def example_size(network: Network) -> tuple[int, int]:
     return network.checked.input.fitted_size(480, 640)
 
 
+@dataclass(frozen=True)
+class _OneRegion(RegionSteps):
+    """Every region costs the same, so one is run and stands for all."""
+
+    capacities: dict[str, int] = field(default_factory=dict)
+
+    def rows_to_run(self, valid: Tensor) -> Tensor:
+        self.capacities.update({step.path: valid.numel() for step in self.steps})
+        return torch.zeros(1, dtype=torch.int64, device=valid.device)
+
+
 @torch.no_grad()
 def measure_flops(network: Network) -> dict[str, int]:
     """By path, for one image of `example_size`. Counts convolutions and matrix products, 2 a multiply-add."""
-    height, width = example_size(network)
-    box = torch.tensor([[0.25 * width, 0.25 * height, 0.75 * width, 0.75 * height]])
-    pixels = torch.full((3, height, width), 128, dtype=torch.uint8)
-    samples = [Sample(pixels, box, torch.zeros(1, dtype=torch.int64), torch.zeros(1, dtype=torch.bool))]
-    image = network.images(*(part.to(network.device) for part in pad_images(samples, network.checked.input)))
     flops: dict[str, int] = {}
+    capacities: dict[str, int] = {}
 
-    def counting(path: str, op: Callable[..., Any]) -> Callable[..., Any]:
+    def counting(step: Step) -> Step:
         def run(**inputs: Any) -> Any:
             with FlopCounterMode(display=False) as counter:
-                made = op(**inputs)
-            flops[path] = counter.get_total_flops()
+                made = step.run(**inputs)
+            flops[step.path] = counter.get_total_flops() * capacities.get(step.path, 1)
             return made
 
-        return run
+        return replace(step, run=run)
 
-    was_training = network.training
+    sources, was_training = _example_sources(network), network.training
     network.eval()  # a measurement must leave BatchNorm's statistics alone
     for mode in MODES:
-        program = network.programs[mode]
-        steps = tuple(replace(step, run=counting(step.path, step.run)) for step in program.steps)
-        replace(program, steps=steps)(image=image, truth=pad_truth(samples).to(network.device))
+        program = network.program(mode, network.checked.graphs[mode].results).rewritten(counting)
+        steps = (
+            _OneRegion(**vars(s), capacities=capacities) if isinstance(s, RegionSteps) else s
+            for s in program.steps
+        )
+        replace(program, steps=tuple(steps))(sources)
     network.train(was_training)
     return flops
+
+
+def _example_sources(network: Network) -> dict[str, Any]:
+    (height, width), spec = example_size(network), network.checked.input
+    box = torch.tensor([[0.25 * width, 0.25 * height, 0.75 * width, 0.75 * height]])
+    target = {"boxes": box, "labels": torch.zeros(1), "masks": torch.ones(1, height, width, dtype=torch.bool)}
+    (sample,) = labelled_samples([torch.full((3, height, width), 128, dtype=torch.uint8)], [target], 1)
+    samples = [replace(sample, regions=box)]
+    parts = *pad_images(samples, spec), pad_truth(samples), pad_regions(samples, spec)
+    moved: list[Any] = [None if part is None else part.to(network.device) for part in parts]
+    return network.sources(*moved)

@@ -73,7 +73,12 @@ class Diagram:
             for port, edges in self._checked.graphs[mode].nodes[path].inputs.items():
                 for edge in edges:
                     # Beside other inputs the image gives only its size, and its edge would cross everything.
-                    if edge.node != "image" or port != "image" or len(node.op.ports) == 1:
+                    if (
+                        edge.node != "image"
+                        or port != "image"
+                        or node.op.kind in ("backbone", "region")
+                        or len(node.op.ports) == 1
+                    ):
                         reader = _Reader(self._ids[path], path, port if _is_unclear(node, port) else "")
                         self._read(edge, reader, mode)
 

@@ -20,6 +20,7 @@ KINDS = {
     "layer": Colours("#dff3f8", "#3a93a8"),
     "neck": Colours("#d3f0d9", "#3d9455"),
     "priors": Colours("#fdf3c0", "#b39418"),
+    "region": Colours("#fbe0f0", "#b8508f"),
     "head": Colours("#e6dcfa", "#7d5bc4"),
     "assigner": Colours("#ffe0c2", "#c9762b"),
     "loss": Colours("#fbd5d5", "#c44a4a"),

@@ -1,4 +1,4 @@
-"""One optimisation step, and the state that steps change."""
+"""A stage that learns by gradients: one optimisation step, and the state that steps change."""
 
 import copy
 from typing import Any
@@ -6,38 +6,92 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from composer.checker import TypedStage
+from composer.compiler.program import slot_of
 from composer.data.batches import Batch
 from composer.model import Model
 
 
+def uses_bfloat16(model: Model) -> bool:
+    precision = model.checked.recipe.precision
+    native = model.device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    return precision == "bfloat16" or (precision == "auto" and native)
+
+
 class Learner:
-    def __init__(self, model: Model, steps: int, batch: int) -> None:
-        self.model, self.steps, self.batch = model.train(), steps, batch
-        self.recipe = recipe = model.checked.recipe
-        self.averaged = copy.deepcopy(model).eval()  # what is validated and saved
-        self.step = 0
-        self._trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
-        self._live, self._average = _changing(model), _changing(self.averaged)
-        groups = [
-            {"params": [p for p in self._trained if p.ndim > 1], "weight_decay": recipe.weight_decay},
-            {"params": [p for p in self._trained if p.ndim <= 1], "weight_decay": 0.0},
+    """Trains a copy of `model`, and keeps a moving average of it in `model` itself.
+
+    `earlier` is the model that the stage's `snapshot` nodes, and all that they read, run from.
+    """
+
+    def __init__(
+        self, model: Model, stage: TypedStage, steps: int, batch: int, earlier: Model | None = None
+    ) -> None:
+        self.averaged, self.model, self.earlier = model.eval(), copy.deepcopy(model).train(), earlier
+        self.stage, self.step, self.steps, self.batch = stage, 0, steps, batch
+        self.recipe, self.bfloat16 = model.checked.recipe, uses_bfloat16(model)
+        self.loss_names = list(stage.losses)
+        for path in self.model.nodes:
+            if path in stage.frozen:
+                self.model.nodes[path].eval()
+            if path not in stage.trained:
+                self.model.nodes[path].requires_grad_(False)
+
+        graph = model.checked.graphs["train"]
+        losses = {name: graph.results[name] for name in stage.losses}
+        copied = [edge for path in stage.snapshot for edge in graph.nodes[path].made()]
+        read = [
+            edge
+            for node in graph.needed_for(losses.values(), copied)
+            for edge in node.edges()
+            if edge in copied
         ]
-        self.optimizer = (
-            torch.optim.SGD(groups, recipe.lr, recipe.momentum, fused=True)
-            if recipe.optimizer == "sgd"
-            else torch.optim.AdamW(groups, recipe.lr, (recipe.momentum, 0.999), fused=True)
-        )
-        has_bfloat16 = model.device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-        self.bfloat16 = recipe.precision == "bfloat16" or (recipe.precision == "auto" and has_bfloat16)
+        self._losses = self.model.program("train", losses, copied)
+        self._copied = earlier and earlier.eval().program("train", {slot_of(edge): edge for edge in read})
+
+        self._trained = [parameter for parameter in self.model.parameters() if parameter.requires_grad]
+        live, average = (each.nodes.state_dict(keep_vars=True) for each in (self.model, model))
+        # Buffers may hold BatchNorm's statistics.
+        changing = [
+            n
+            for n, t in live.items()
+            if t.requires_grad or (t.is_floating_point() and not isinstance(t, nn.Parameter))
+        ]
+        self._live, self._average = ([state[name].detach() for name in changing] for state in (live, average))
+        self.optimizer = self._optimizer()
+
+    def _optimizer(self) -> torch.optim.Optimizer:
+        recipe = self.recipe
+        groups = [
+            {
+                "params": [p for p in self._trained if p.ndim > 1],
+                "weight_decay": recipe.weight_decay,
+                "factor": 1.0,
+            },
+            {
+                "params": [p for p in self._trained if p.ndim <= 1],
+                "weight_decay": 0.0,
+                "factor": recipe.bias_lr_factor,
+            },
+        ]
+        if recipe.optimizer == "sgd":
+            return torch.optim.SGD(groups, recipe.lr, recipe.momentum, fused=True)
+        return torch.optim.AdamW(groups, recipe.lr, (recipe.momentum, 0.999), fused=True)
+
+    def losses(self, batch: Batch) -> dict[str, Tensor]:
+        sources = self.model.sources(batch.pixels, batch.sizes, batch.truth, batch.regions)
+        if self._copied is not None:
+            with torch.no_grad():
+                sources.update(self._copied(sources))
+        return self.model.weighted(self._losses(sources))
 
     def learn(self, batch: Batch) -> Tensor:
         """Returns each loss and then the gradient's norm, still on the device."""
+        rate = self.recipe.rate(self.step, self.steps, self.batch) * self.stage.settings.lr_factor
         for group in self.optimizer.param_groups:
-            group["lr"] = self.recipe.rate(self.step, self.steps, self.batch)
+            group["lr"] = rate * group["factor"]
         with torch.autocast(self.model.device.type, torch.bfloat16, enabled=self.bfloat16):
-            losses = torch.stack(
-                list(self.model.batch_losses(batch.pixels, batch.sizes, batch.truth).values())
-            )
+            losses = torch.stack(list(self.losses(batch).values()))
         losses.sum().backward()
         norm = nn.utils.clip_grad_norm_(self._trained, self.recipe.clip_norm, foreach=True)
         self.optimizer.step()
@@ -48,22 +102,17 @@ class Learner:
         torch._foreach_lerp_(self._average, self._live, 1 / window)
         return torch.cat([losses.detach(), norm[None]])
 
+    def _models(self) -> dict[str, Model]:
+        return {"weights": self.model, "averaged": self.averaged} | (
+            {"earlier": self.earlier} if self.earlier else {}
+        )
+
     def state_dict(self) -> dict[str, Any]:
-        return {
-            "step": self.step,
-            "weights": self.model.weights(),
-            "averaged": self.averaged.weights(),
-            "optimizer": self.optimizer.state_dict(),
-        }
+        weights = {name: model.weights() for name, model in self._models().items()}
+        return {"step": self.step, "optimizer": self.optimizer.state_dict(), **weights}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.step = state["step"]
-        self.model.nodes.load_state_dict(state["weights"])
-        self.averaged.nodes.load_state_dict(state["averaged"])
         self.optimizer.load_state_dict(state["optimizer"])
-
-
-def _changing(model: Model) -> list[Tensor]:
-    """The trained parameters, and the buffers that may hold BatchNorm's statistics."""
-    trained = [parameter.detach() for parameter in model.nodes.parameters() if parameter.requires_grad]
-    return trained + [buffer for buffer in model.nodes.buffers() if buffer.is_floating_point()]
+        for name, model in self._models().items():
+            model.nodes.load_state_dict(state[name])

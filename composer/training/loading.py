@@ -1,14 +1,14 @@
 """Feeds a run's batches to its device."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch.utils.data import DataLoader, Dataset
 
-from composer.data.batches import Batch, Batches
+from composer.data.batches import Batch
 from composer.errors import UserError
 
 _MOST_WORKERS = 8
@@ -16,11 +16,11 @@ _MOST_WORKERS = 8
 
 @dataclass
 class _Steps(Dataset[Batch | UserError]):
-    batches: Batches
+    load: Callable[[int], Batch]
 
     def __getitem__(self, step: int) -> Batch | UserError:
         try:
-            return self.batches[step]
+            return self.load(step)
         except UserError as error:  # raised in a worker, it would come back wrapped in a traceback
             return error
 
@@ -30,13 +30,13 @@ def _as_it_is(loaded: Any) -> Any:
 
 
 def load_batches(
-    batches: Batches, steps: range, device: torch.device, workers: int | None
+    load: Callable[[int], Batch], steps: range, device: torch.device, workers: int | None
 ) -> Iterator[Batch]:
     if workers is None:
         # On a CPU the model already uses every core.
         workers = 0 if device.type == "cpu" else min(_MOST_WORKERS, (os.cpu_count() or 1) - 1)
     loader = DataLoader(
-        _Steps(batches),
+        _Steps(load),
         batch_size=None,
         sampler=steps,
         num_workers=workers,
@@ -47,4 +47,5 @@ def load_batches(
         if isinstance(batch, UserError):
             raise batch
         pixels, sizes = (part.to(device, non_blocking=True) for part in (batch.pixels, batch.sizes))
-        yield Batch(pixels, sizes, batch.truth.to(device), batch.names)
+        regions = batch.regions and batch.regions.to(device)
+        yield Batch(pixels, sizes, batch.truth.to(device), batch.names, regions)

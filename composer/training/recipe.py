@@ -1,14 +1,52 @@
 """The blueprint's `train`: optimiser, schedule and augmentation."""
 
 import math
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from composer.data.augment import Augmentation
-from ops.node import Fraction, OpSettings, Positive
+from ops.node import Factor, Fraction, OpSettings, Positive
 
 _USUAL_EPOCHS = 12
+
+
+class Stage(OpSettings):
+    """One phase of a run. In its lists, a part's name stands for everything in the part."""
+
+    losses: list[str] = Field(min_length=1)
+    """What the stage minimises."""
+    solver: Literal["gradient", "svm", "ridge", "statistics"] = "gradient"
+    """The recipe's optimiser, or a solver that sets one head's weights from the unaugmented images."""
+    length: Factor = 1.0
+    """With `gradient`: its share of the epochs, against the other such stages."""
+    lr_factor: Factor = 1.0
+    """With `gradient`: the factor on the recipe's rate."""
+    freeze: list[str] = Field(default=[])
+    """Nodes that do not change, BatchNorm's statistics included."""
+    reset: list[str] = Field(default=[])
+    """Nodes that go back to the weights that the run began with."""
+    snapshot: list[str] = Field(default=[])
+    """With `gradient`: nodes that run, with all that they read, from a copy made before any `reset`."""
+    cost: float = Field(default=0.001, gt=0, le=1000)
+    """With `svm`: C, the weight of the summed hinge loss against the weights' size."""
+    penalty: float = Field(default=1000.0, ge=0.001)
+    """With `ridge`: lambda, the weight of the weights' size against the summed squared error."""
+
+    @model_validator(mode="after")
+    def _nothing_ignored(self) -> Self:
+        solver_of = {
+            "length": "gradient",
+            "lr_factor": "gradient",
+            "snapshot": "gradient",
+            "freeze": "gradient",
+            "cost": "svm",
+            "penalty": "ridge",
+        }
+        self.require_defaults(
+            [name for name in solver_of if solver_of[name] != self.solver], f"solver: {self.solver}"
+        )
+        return self
 
 
 class Recipe(OpSettings):
@@ -24,6 +62,8 @@ class Recipe(OpSettings):
     """The peak rate for a batch of `lr_batch`."""
     lr_batch: int = Field(default=16, ge=1)
     """For another batch the rate is scaled: in proportion with SGD, by the square root with AdamW."""
+    bias_lr_factor: Factor = 1.0
+    """The factor on the rate of biases and norms."""
     momentum: float = Field(default=0.9, ge=0, lt=1)
     """SGD's momentum, or AdamW's first beta."""
     weight_decay: float = Field(default=1e-4, ge=0)
@@ -43,7 +83,9 @@ class Recipe(OpSettings):
     validations: int = Field(default=12, ge=1)
     """The most times that a run is validated, at evenly spread ends of epochs."""
     augment: list[Augmentation] = Field(default=[])
-    """Applied in order, after the image is scaled."""
+    """Applied in order."""
+    stages: dict[str, Stage] = Field(default={}, max_length=32)
+    """By name, in order, each with its own optimiser and schedule. Left out, one stage of all losses."""
 
     def epochs_for(self, steps_per_epoch: int) -> int:
         return self.epochs or max(_USUAL_EPOCHS, math.ceil(self.min_steps / steps_per_epoch))

@@ -4,13 +4,15 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from composer import checker
 from composer.api import check
-from composer.data import Dataset, open_dataset, pick_split
+from composer.data import Dataset, check_masks, has_masks, open_dataset, pick_split
 from composer.data.batches import Batches
+from composer.data.regions import precompute_regions
 from composer.devices import pick_device
 from composer.errors import UserError
 from composer.model import Model
@@ -19,8 +21,9 @@ from composer.training.classes import category_ids, model_labels
 from composer.training.display import Display
 from composer.training.folder import choose_folder
 from composer.training.identity import require_same_run, run_identity
-from composer.training.learner import Learner
+from composer.training.learner import uses_bfloat16
 from composer.training.loop import Loop
+from composer.training.plan import plan_stages
 from composer.transfer import initialize
 
 _log = logging.getLogger("composer")
@@ -30,6 +33,8 @@ _log = logging.getLogger("composer")
 class Trained:
     ap: float | None  # of `best` on the validation split; None if that has no objects
     ap50: float | None
+    figures: dict[str, Any]  # all that `compose eval` reports, but for `per_class`
+    stages: dict[str, dict[str, Any]]  # the same at the end of each stage that can predict
     best_epoch: int
     epochs: int
     train_seconds: float  # loading, steps, validation and saving, over all sittings
@@ -60,12 +65,20 @@ def train(
     checked = check(blueprint, overrides=[*overrides, *option_overrides(epochs, batch, size)])
     chosen_device = pick_device(device)
     folder = choose_folder(out, checked.blueprint.name, resume, overwrite)
-    dataset = data if isinstance(data, Dataset) else open_dataset(data)
+    dataset = (
+        data
+        if isinstance(data, Dataset)
+        else open_dataset(data, amodal=checked.input.amodal, masks=checked.needs_masks)
+    )
     for note in dataset.notes:
         _log.warning("%s", note)
     training, validation = pick_split(dataset, "train"), pick_split(dataset, "val")
     classes = checked.blueprint.classes or dataset.classes
     labels = model_labels(classes, dataset, training)
+    if checked.needs_masks and not has_masks(training):
+        raise UserError(f"{checked.blueprint.name} learns masks, but the training split has only boxes")
+    for split in (training, validation) if checked.needs_masks else ():
+        check_masks(split)
 
     torch.manual_seed(seed)
     model = Model(checker.check(checked.blueprint, len(classes)), classes, category_ids(classes, training))
@@ -74,32 +87,43 @@ def train(
     if checkpoint is None:
         initialize(model, None if weights is None else read_model_file(weights), pretrained=True)
     else:
-        require_same_run(checkpoint["identity"], identity, str(folder.path))
+        require_same_run(checkpoint["progress"]["identity"], identity, str(folder.path))
 
-    recipe = checked.recipe
-    batches = Batches(
-        training, labels, model.checked.input, recipe.augment, min(recipe.batch, len(training)), seed
-    )
+    recipe, spec = checked.recipe, model.checked.input
+    precompute_regions([training, validation], spec, quiet)
+    batch = min(recipe.batch, len(training))
+    batches = Batches(training, labels, spec, recipe.augment, batch, seed, masks=checked.needs_masks)
     epochs = recipe.epochs_for(batches.steps_per_epoch)
-    learner = Learner(model.to(chosen_device), epochs * batches.steps_per_epoch, batches.batch)
-    loop = Loop(learner, batches, dataset, folder, identity)
+    loop = Loop(
+        model.to(chosen_device), plan_stages(model.checked, batches, epochs), dataset, folder, identity
+    )
     if checkpoint is None:
         folder.start_afresh()
     else:
         loop.restore(checkpoint)
-    del checkpoint
 
-    with Display(learner.step, learner.steps, batches.steps_per_epoch, batches.batch, quiet) as display:
+    with Display(epochs, bool(recipe.stages), quiet) as display:
         display.line(
             f"{checked.blueprint.name}: {len(classes)} classes, {len(training)} images, {epochs} epochs of "
-            f"{batches.steps_per_epoch} steps, batch {batches.batch}, on {chosen_device} in "
-            f"{'bfloat16' if learner.bfloat16 else 'float32'}, into {folder.path}"
-            + (f", from step {learner.step}" if resume else "")
+            f"{batches.steps_per_epoch} steps, batch {batch}, on {chosen_device} in "
+            f"{'bfloat16' if uses_bfloat16(model) else 'float32'}, into {folder.path}"
+            + ("" if checkpoint is None else ", resumed")
         )
+        del checkpoint
         loop.run(display, workers)
-    assert loop.best is not None
-    best, best_epoch = loop.best, loop.best["step"] // batches.steps_per_epoch
-    return Trained(best["ap"], best["ap50"], best_epoch, epochs, loop.seconds, folder.best, folder.last)
+    progress, best = loop.progress, loop.progress.best
+    assert best is not None
+    return Trained(
+        best["ap"],
+        best["ap50"],
+        best,
+        progress.stages,
+        best["epoch"],
+        epochs,
+        progress.seconds,
+        folder.best,
+        folder.last,
+    )
 
 
 def option_overrides(epochs: int | None, batch: int | None, size: int | None) -> list[str]:

@@ -1,6 +1,7 @@
-"""Greedy non-maximum suppression over a batch, as a custom op with a fixed output shape."""
+"""Non-maximum suppression over a batch, as custom ops with a fixed output shape."""
 
 import math
+from collections.abc import Callable
 
 import torch
 import torchvision
@@ -9,21 +10,68 @@ from torch import Tensor
 from ops.boxes import iou, take
 
 
+def _rounds(
+    boxes: Tensor, scores: Tensor, groups: Tensor, keep: int, rescore: Callable[[Tensor, Tensor], Tensor]
+) -> tuple[Tensor, Tensor]:
+    """Takes the best box of every image in each of `keep` rounds, so it never reads from the device.
+
+    `rescore` gets the scores and the IoUs with that box, and marks a box that goes with minus infinity.
+    """
+    survivors, finals = [], []
+    for _ in range(keep):
+        score, row = scores.max(dim=1, keepdim=True)
+        survivors.append(torch.where(score > -math.inf, row, -1))
+        finals.append(score)
+        overlap = iou(take(boxes, row), boxes) * (groups == groups.gather(1, row))
+        scores = rescore(scores, overlap).scatter(1, row, -math.inf)
+    return torch.cat(survivors, dim=1), torch.cat(finals, dim=1)
+
+
 def sweep(
     boxes: Tensor, scores: Tensor, groups: Tensor, valid: Tensor, threshold: float, keep: int
 ) -> Tensor:
-    """The rows [B, keep] that survive, best first, then -1. A box suppresses only its own group.
+    """The rows [B, keep] that survive, best first, then -1. A box suppresses only its own group."""
 
-    Takes one survivor of every image in each of `keep` rounds, so it never reads from the device.
-    """
-    remaining = torch.where(valid, scores, -math.inf)  # [B, N]
-    survivors = []
-    for _ in range(keep):
-        score, row = remaining.max(dim=1, keepdim=True)
-        survivors.append(torch.where(score > -math.inf, row, -1))
-        beaten = (iou(take(boxes, row), boxes) > threshold) & (groups == groups.gather(1, row))
-        remaining = remaining.masked_fill(beaten, -math.inf).scatter(1, row, -math.inf)
-    return torch.cat(survivors, dim=1)
+    def rescore(scores: Tensor, overlap: Tensor) -> Tensor:
+        return scores.masked_fill(overlap > threshold, -math.inf)
+
+    return _rounds(boxes, torch.where(valid, scores, -math.inf), groups, keep, rescore)[0]
+
+
+@torch.library.custom_op("detector_composer::soft_nms", mutates_args=())
+def soft_nms(
+    boxes: Tensor,
+    scores: Tensor,
+    groups: Tensor,
+    valid: Tensor,
+    threshold: float,
+    keep: int,
+    sigma: float,
+    floor: float,
+) -> tuple[Tensor, Tensor]:
+    """As `sweep`, and the lowered scores. The decay is Gaussian, or linear where `sigma` is 0."""
+
+    def rescore(scores: Tensor, overlap: Tensor) -> Tensor:
+        scores = scores * (
+            (-overlap.square() / sigma).exp() if sigma else 1 - overlap * (overlap > threshold)
+        )
+        return torch.where(scores > floor, scores, -math.inf)
+
+    return _rounds(boxes, torch.where(valid & (scores > floor), scores, -math.inf), groups, keep, rescore)
+
+
+@soft_nms.register_fake
+def _soft_shapes(
+    boxes: Tensor,
+    scores: Tensor,
+    groups: Tensor,
+    valid: Tensor,
+    threshold: float,
+    keep: int,
+    sigma: float,
+    floor: float,
+) -> tuple[Tensor, Tensor]:
+    return groups.new_empty((boxes.shape[0], keep)), scores.new_empty((boxes.shape[0], keep))
 
 
 batched_nms = torch.library.custom_op("detector_composer::batched_nms", sweep, mutates_args=())
