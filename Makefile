@@ -17,7 +17,7 @@ demo: $(INSTALLED)
 	$(BIN)/compose eval runs/demo/best.safetensors --data shapes --split test --draw runs/demo/detections
 
 test: $(INSTALLED)
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist worksteal
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

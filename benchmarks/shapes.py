@@ -24,7 +24,8 @@ def main() -> None:
     options = parser.parse_args()
     device, missed = pick_device(options.device), []
     print(
-        f"{describe(device)}\n\n| Blueprint | Epochs | AP | AP50 | AP75 | Seconds |\n|---|--:|--:|--:|--:|--:|"
+        f"{describe(device)}\n\n"
+        "| Blueprint | Epochs | AP | AP50 | AP75 | Seconds |\n|---|--:|--:|--:|--:|--:|"
     )
     for name in options.only:
         data, epochs = "shapes:single" if "single" in name else "shapes", MORE_EPOCHS.get(name, EPOCHS)

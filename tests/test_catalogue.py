@@ -174,13 +174,11 @@ def test_survives_its_model_file(model, tmp_path):
 
 @pytest.mark.parametrize("small", [name for name in shipped_names() if name.startswith(("small/", "demo"))])
 def test_overfits_a_few_images(small, tmp_path):
-    overrides = ["train.augment=[]", "train.validations=1"] + (
-        [] if small == "demo" else ["body.pretrained=false"]
-    )
-    run = composer.train(
-        small, few_shapes(4, None), tmp_path, epochs=80, size=128, overrides=overrides, quiet=True
-    )
-    assert run.ap50 > 0.8
+    data = few_shapes(4, None, "shapes:single" if "single" in small else "shapes")
+    epochs = 60 * sum(stage.settings.solver == "gradient" for stage in composer.check(small).stages)
+    overrides = ["train.augment=[]", "train.validations=1"]
+    run = composer.train(small, data, tmp_path, epochs=epochs, size=128, overrides=overrides, quiet=True)
+    assert run.ap50 > 0.8 and run.figures.get("mask_ap50", 1) > 0.8
 
 
 @ON_A_GPU

@@ -54,9 +54,9 @@ def first_images(split, count):
     )
 
 
-def few_shapes(train=9, val=4):
+def few_shapes(train=9, val=4, source="shapes"):
     """With `val=None`, validation is on the training images."""
-    shapes = open_dataset("shapes")
+    shapes = open_dataset(source)
     training = first_images(shapes.splits["train"], train)
     validation = training if val is None else first_images(shapes.splits["val"], val)
     return Dataset(shapes.classes, {"train": training, "val": validation})
