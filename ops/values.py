@@ -46,6 +46,7 @@ class Truth(_Tensors):
     ignored: Tensor  # [B, M] a crowd or a difficult object: never a positive, never a penalty
     masks: Tensor | None = None  # [B, M, MASK_SIDE, MASK_SIDE] uint8 coverage; all zero without a mask
     mask_frames: Tensor | None = None  # [B, M, 4] the box that a mask spans, never clipped
+    boxless: Tensor | None = None  # [B] a class but no boxes: the label is in row 0, ignored, over the canvas
 
 
 @dataclass
