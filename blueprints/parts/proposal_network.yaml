@@ -7,9 +7,19 @@ params:
   after_nms: {train: 2000, predict: 300}
   min_side: 16
   inside_only: true
+  round: false
+  offset: 0.5
+  spacing: stride
 
 nodes:
-  anchors: {op: anchor_generator, in: levels, sizes: $sizes, ratios: [0.5, 1, 2]}
+  anchors:
+    op: anchor_generator
+    in: levels
+    sizes: $sizes
+    ratios: [0.5, 1, 2]
+    round: $round
+    offset: $offset
+    spacing: $spacing
   tower: {op: tower, in: levels, depth: 1}
   objectness: {op: score_head, in: {features: tower, priors: anchors}, kernel: 1}
   boxes: {op: box_head, in: {features: tower, priors: anchors}, kernel: 1}
