@@ -75,6 +75,6 @@ def mask_targets(regions: Tensor, match: Match, side: int) -> tuple[Tensor, Tens
     scale = 2 / sizes(frames)
     ys, xs = bin_positions((boxes[:, :2] - frames[:, :2]) * scale - 1, sizes(boxes) * scale, side, 1)
     grid = torch.stack(torch.broadcast_tensors(xs.mT, ys), dim=3)
-    coverage = stored.reshape(-1, 1, *truth.masks.shape[2:]).float()
+    coverage = stored.reshape(-1, 1, *truth.masks.shape[2:]).to(grid.dtype)
     inside = F.grid_sample(coverage, grid, align_corners=False) >= 255 / 2
     return inside.reshape(*stored.shape[:2], side, side).float(), stored.amax(dim=2) > 0
