@@ -1,5 +1,6 @@
 """The blueprint language: text to a flat, untyped graph. It knows nothing of which ops exist."""
 
+from composer.blueprint.classes import classes_document
 from composer.blueprint.diagnostics import BlueprintError, Diagnostic, Span
 from composer.blueprint.dump import dump_blueprint
 from composer.blueprint.files import shipped_names
@@ -11,6 +12,7 @@ __all__ = [
     "BlueprintError",
     "Diagnostic",
     "Span",
+    "classes_document",
     "dump_blueprint",
     "load_blueprint",
     "parse_blueprint",

@@ -6,7 +6,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from composer.blueprint.diagnostics import BlueprintError, Diagnostic, Span
-from composer.blueprint.files import BlueprintFile, check_inclusion, find_included, read_source
+from composer.blueprint.files import (
+    BlueprintFile,
+    check_inclusion,
+    find_attachment,
+    find_included,
+    read_source,
+)
 from composer.blueprint.graph import FORMAT
 from composer.blueprint.limits import MAX_BYTES, Allowance, LimitError, value_allowance
 from composer.blueprint.merge import merge_sections
@@ -106,6 +112,19 @@ class Library:
                 self._report.extend(error.diagnostics)
                 self._parts[key] = None
         return self._parts[key]
+
+    def attachment(self, path: Entry) -> Source:
+        """The text of a data file, found beside the file in which `path` is written."""
+        if not path.text:
+            fix = "give its path, relative to this file"
+            raise BlueprintError([Diagnostic(path.span, "this must be the path of a file", fix)])
+        if self._self_contained:
+            message = "a file is not allowed here: this blueprint must stand alone"
+            raise BlueprintError([Diagnostic(path.span, message, "write its contents out")])
+        includer = self._files.get((path.span.file, path.span.via))
+        source = read_source(find_attachment(path.text, path.span, includer), path.span)
+        self._bytes.spend(len(source.text.encode()), path.span)
+        return source
 
     def _find(self, name: Entry, key: str, what: str) -> BlueprintFile:
         if name.broken:

@@ -60,6 +60,19 @@ def find_included(name: str, span: Span, includer: BlueprintFile | None, what: s
     raise BlueprintError([Diagnostic(span, f"there is no {what} `{name}`", fix, notes)])
 
 
+def find_attachment(path: str, span: Span, includer: BlueprintFile | None) -> BlueprintFile:
+    """The data file, such as a class tree, that `includer` names. None stands for the command line."""
+    if includer is None:
+        folder = Path()
+    else:
+        folder = (includer.real_path if includer.shipped else Path(includer.label)).parent
+    found = _user_file(folder / path)
+    if found is None:
+        fix = f"give its path, relative to {'this file' if includer else 'the working directory'}"
+        raise BlueprintError([Diagnostic(span, f"there is no file `{folder / path}`", fix)])
+    return found
+
+
 def check_inclusion(file: BlueprintFile, includers: Sequence[BlueprintFile], span: Span) -> None:
     if file in includers:
         loop = " -> ".join(other.label for other in [*includers[includers.index(file) :], file])
@@ -81,7 +94,7 @@ def read_source(file: BlueprintFile, via: Span | None) -> Source:
         raise BlueprintError([fault]) from None
     if len(data) > MAX_BYTES:
         message = f"the file is larger than the limit of {MAX_BYTES:,} bytes"
-        raise LimitError(start, message, "check that it is a blueprint")
+        raise LimitError(start, message, "check that it is the right file")
     try:
         return Source(data.decode("utf-8-sig"), file.label, via)
     except UnicodeDecodeError as error:

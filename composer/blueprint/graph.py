@@ -66,3 +66,5 @@ class Blueprint:
     input: Entry  # a map
     train: Entry  # a map
     diagnostics: tuple[Diagnostic, ...]  # what the language found; if any, edges may be missing
+    # In a hierarchy, each class's parent, or -1. Parents come before children, and siblings are adjacent.
+    parents: tuple[int, ...] | None = None

@@ -13,6 +13,9 @@ MAX_INCLUDE_DEPTH = 16  # parents of parents; parts inside parts
 MAX_HOPS = 64  # a param that names a param, a share of a share, a wire handed on by a part
 MAX_REPEAT = 256
 MAX_NODES = 4000
+MAX_CLASSES = 100_000  # of a hierarchy; its names and parents must fit MAX_VALUES in a model file
+MAX_CLASS_DEPTH = 64
+MAX_CONCEPT_STEPS = 5_000_000  # edges searched to make a tree of a graph of concepts
 MAX_FAULTS = 200  # each one searches for a near name
 
 

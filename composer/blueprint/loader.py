@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from composer.blueprint.classes import read_classes
 from composer.blueprint.diagnostics import BlueprintError, Diagnostic
 from composer.blueprint.documents import Document, Library
 from composer.blueprint.expand import Expander
@@ -14,7 +15,6 @@ from composer.blueprint.files import PARTS_PREFIX, find_blueprint
 from composer.blueprint.graph import Blueprint, NodeSpec, Ref, Wiring
 from composer.blueprint.instances import TOP, Instances, Part, Step
 from composer.blueprint.losses import gather_losses
-from composer.blueprint.names import distinct_names
 from composer.blueprint.overrides import apply_override
 from composer.blueprint.params import declared_params, report_unused
 from composer.blueprint.references import References
@@ -37,7 +37,7 @@ def load_blueprint(source: str | Path, overrides: Sequence[str] = ()) -> Bluepri
 
 
 def parse_blueprint(text: str, name: str) -> Blueprint:
-    """Load a text that stands alone. No file is touched: `extends` and `use` are refused."""
+    """Load a text that stands alone. No file is touched: `extends`, `use` and class files are refused."""
     with _reporting() as report:
         library = Library(report, self_contained=True)
         return _build(name, library.parse(Source(text, name)), (), library, report)
@@ -59,7 +59,7 @@ def _build(
 ) -> Blueprint:
     _refuse_part(name, document)
     document = _overridden(document, overrides, library, report)
-    classes = _classes(document.sections.get("classes"), report)
+    classes, parents = read_classes(document.sections.get("classes"), library, report)
     doc = _doc(document.sections.get("doc"), report)
 
     expander = Expander(library, report)
@@ -85,6 +85,7 @@ def _build(
         input=sections["input"].without_nulls().without_broken(),
         train=sections["train"].without_nulls().without_broken(),
         diagnostics=report.diagnostics,
+        parents=parents,
     )
 
 
@@ -136,20 +137,6 @@ def _outputs(section: Entry, references: References) -> dict[str, Ref]:
     written = section.without_nulls().entries
     refs = {name: references.single(value, TOP, "an output") for name, value in written.items()}
     return {name: ref for name, ref in refs.items() if ref is not None}
-
-
-def _classes(written: Entry | None, report: Report) -> tuple[str, ...] | None:
-    if written is None or written.is_null:
-        return None
-    if isinstance(written.value, dict):
-        fix = "list the names in order: `classes: [cat, dog]`"
-        report.error(written.span, "`classes` is a map, but class hierarchies are not supported", fix)
-        return None
-    if written.value == []:
-        report.error(written.span, "`classes` is empty", "list the names, or remove it to use the dataset's")
-        return None
-    names = distinct_names(written, "classes", "[cat, dog]", report)
-    return None if names is None else tuple(names)
 
 
 def _doc(written: Entry | None, report: Report) -> str:

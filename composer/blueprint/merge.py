@@ -39,6 +39,8 @@ def kind_of(node: Entry) -> dict[str, str | None]:
 
 
 def _merge_section(key: str, base: Entry, change: Entry) -> Entry:
+    if key == "classes":
+        return change  # two hierarchies mixed would shift the indices that weights depend on
     if key == "nodes":
         return _merge(base, change, lambda _, old, new: merge_node(old, new))
     return _merge_value(key, base, change)
