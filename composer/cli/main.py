@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from composer.cli import blueprints, datasets, models, training
+from composer.cli import anchors, blueprints, datasets, models, training
 from composer.errors import UserError
 
 app = typer.Typer(
@@ -22,6 +22,7 @@ app.command("eval")(models.evaluate)
 app.command()(models.predict)
 app.command()(blueprints.graph)
 app.command()(datasets.data)
+app.command()(anchors.anchors)
 app.command("import")(models.import_weights)
 app.command("list")(blueprints.list_shipped)
 
