@@ -24,6 +24,8 @@ _WIDER_FONTS = ("DejaVuSans.ttf", "NotoSansCJK-Regular.ttc", "Arial Unicode.ttf"
 
 def draw_detections(pixels: Tensor, found: Found, classes: Sequence[str]) -> Image.Image:
     """`pixels` is [3, H, W] uint8. An image too small to carry text is enlarged by a whole factor."""
+    if found.boxless:  # the boxes of a classifier all coincide, so only its best class is drawn
+        found = Found(found.boxes[:1], found.scores[:1], found.labels[:1])
     picture = Image.fromarray(pixels.permute(1, 2, 0).contiguous().cpu().numpy())
     zoom = math.ceil(SMALLEST_LONG_SIDE / max(picture.size))
     picture = picture.resize((picture.width * zoom, picture.height * zoom), Image.Resampling.NEAREST)

@@ -18,6 +18,7 @@ class Found:
     labels: Tensor  # [n] int64, indices into the model's `classes`
     masks: Tensor | None = None  # [n, height, width] bool; None unless the graph predicts masks
     proposals: Tensor | None = None  # [r, 4] float32 xyxy, best first; None unless the graph outputs them
+    boxless: bool = False  # a classifier's best classes, each with the whole image as its box
 
     def __len__(self) -> int:
         return len(self.scores)

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from composer.compiler.network import Network
-from composer.data.fitting import pad_images, pad_regions
+from composer.data.fitting import InputSpec, pad_images, pad_regions
 from composer.data.regions import with_regions
-from composer.data.sample import Sample, Size, rescale_boxes
+from composer.data.sample import Sample, Size, centred, rescale_boxes
 from composer.found import Found
 from composer.pasting import paste_masks
 from ops.boxes import clip
@@ -28,12 +28,13 @@ class _Unpasted(NamedTuple):
 
     found: Found
     masks: Tensor | None  # [n, s, s] probabilities
+    frames: Tensor  # [n, 4] the box that each mask spans, with any part of it that was on a letterbox
     size: Size
 
     def pasted(self) -> Found:
         if self.masks is None:
             return self.found
-        return replace(self.found, masks=paste_masks(self.masks, self.found.boxes, self.size))
+        return replace(self.found, masks=paste_masks(self.masks, self.frames, self.size))
 
 
 def predict_samples(network: Network, samples: Iterable[Sample], threshold: float) -> Iterator[Found]:
@@ -75,19 +76,24 @@ def _predict_batch(network: Network, batch: list[_Fitted], threshold: float) -> 
     samples = [sample for sample, _ in batch]
     (pixels, sizes), regions = pad_images(samples, spec), pad_regions(samples, spec)
     outputs = network(pixels.to(device), sizes.to(device), None if regions is None else regions.to(device))
-    detections = _on_host(outputs["detections"]) if "detections" in outputs else _no_detections(len(batch))
+    boxless = "classes" in outputs and "detections" not in outputs
+    main = outputs.get("classes" if boxless else "detections")
+    detections = _no_detections(len(batch)) if main is None else _on_host(main)
     proposals = _on_host(outputs["proposals"]) if "proposals" in outputs else None
     mask_logits = outputs["masks"].levels[0].cpu() if "masks" in outputs else None
     results = []
-    for image, fitted in enumerate(batch):
+    for image, (sample, size) in enumerate(batch):
         rows = _best_first(detections, image, threshold)
-        boxes = _in_original(detections.boxes[image, rows], fitted, spec.amodal)
-        found = Found(boxes, detections.scores[image, rows], detections.labels[image, rows])
+        frames = _in_original(detections.boxes[image, rows], sample, size, spec)
+        boxes = _clipped(frames, size, spec)
+        if boxless:
+            boxes = boxes.new_tensor([0, 0, *size[::-1]]).repeat(len(rows), 1)
+        found = Found(boxes, detections.scores[image, rows], detections.labels[image, rows], boxless=boxless)
         if proposals is not None:
             proposed = proposals.boxes[image, _best_first(proposals, image, -torch.inf)]
-            found = replace(found, proposals=_in_original(proposed, fitted, spec.amodal))
+            found = replace(found, proposals=_clipped(_in_original(proposed, sample, size, spec), size, spec))
         masks = None if mask_logits is None else mask_logits[image, rows].float().sigmoid()
-        results.append(_Unpasted(found, masks, fitted[1]))
+        results.append(_Unpasted(found, masks, frames, size))
     return results
 
 
@@ -109,8 +115,11 @@ def _best_first(detections: Detections, image: int, threshold: float) -> Tensor:
     return rows[scores[rows].argsort(descending=True, stable=True)]
 
 
-def _in_original(boxes: Tensor, fitted: _Fitted, amodal: bool) -> Tensor:
-    sample, original = fitted
-    boxes = rescale_boxes(boxes, sample.size, original)
-    # Scaling back can round a box a hair past the edge.
-    return boxes if amodal else clip(boxes[None], torch.tensor([original]))[0]
+def _in_original(boxes: Tensor, fitted: Sample, original: Size, spec: InputSpec) -> Tensor:
+    picture = spec.fitted_size(*original)
+    return rescale_boxes(boxes - boxes.new_tensor(centred(picture, fitted.size) * 2), picture, original)
+
+
+def _clipped(boxes: Tensor, original: Size, spec: InputSpec) -> Tensor:
+    """A box can reach onto the letterbox, and scaling back can round one a hair past the edge."""
+    return boxes if spec.amodal else clip(boxes[None], torch.tensor([original]))[0]

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import torch
 from PIL import Image
@@ -17,7 +18,7 @@ from composer.errors import UserError
 __all__ = ["ImageSource", "Target", "as_sample", "labelled_samples", "with_regions"]
 
 ImageSource = str | Path | Image.Image | Tensor
-Target = Mapping[str, Tensor]
+Target = Mapping[str, Any]  # tensors, or what `torch.as_tensor` takes
 
 
 def as_sample(image: ImageSource) -> Sample:
@@ -47,8 +48,10 @@ def labelled_samples(
 
 
 def _labelled(sample: Sample, target: Target, classes: int, place: str) -> Sample:
+    if "label" in target and "boxes" not in target:
+        return sample.classified(_image_label(target["label"], classes, place))
     if "boxes" not in target or "labels" not in target:
-        raise UserError(f"{place} needs `boxes` and `labels`")
+        raise UserError(f"{place} needs `boxes` and `labels`, or one `label` for the whole image")
     boxes = torch.as_tensor(target["boxes"]).as_subclass(Tensor).float()
     labels = torch.as_tensor(target["labels"], device=boxes.device).long()
     boxes = boxes if boxes.numel() else boxes.reshape(0, 4)
@@ -71,6 +74,18 @@ def _labelled(sample: Sample, target: Target, classes: int, place: str) -> Sampl
         raise UserError(f"{place} has {len(labels)} labels, but `iscrowd` is {list(ignored.shape)}")
     sample = replace(sample, boxes=boxes, labels=labels, ignored=ignored)
     return sample if target.get("masks") is None else _with_masks(sample, target["masks"], place)
+
+
+def _image_label(given: Any, classes: int, place: str) -> Tensor:
+    """[1]"""
+    problem = f"{place}: `label` must be one whole number from 0 to {classes - 1}, not"
+    try:
+        label = torch.as_tensor(given).as_subclass(Tensor).flatten()
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise UserError(f"{problem} {given!r}") from error
+    if len(label) != 1 or label.is_floating_point() or (label.is_cpu and not 0 <= label[0] < classes):
+        raise UserError(f"{problem} {given!r}")
+    return label.long()
 
 
 def _with_masks(sample: Sample, given: Tensor, place: str) -> Sample:

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from composer.data import Dataset, Split, open_dataset, pick_split
 from composer.data.regions import precompute_regions
+from composer.errors import UserError
 from composer.evaluation import Metrics, Results, gather_results, score
 from composer.found import Found
 from composer.model import Model
@@ -16,7 +17,10 @@ from composer.progress import counted
 
 
 def evaluate(model: Model, data: str | Path | Dataset, split: str = "val") -> Metrics:
-    """COCO and VOC metrics, with mask AP and proposal recall if they apply. Classes are matched by name."""
+    """COCO and VOC metrics, with mask AP and proposal recall if they apply; on a boxless split, accuracy.
+
+    Classes are matched by name.
+    """
     dataset = data if isinstance(data, Dataset) else open_dataset_for(model, data)
     chosen = pick_split(dataset, split)
     return score(predict_split(model, chosen, dataset.classes), chosen, dataset.classes, model.max_detections)
@@ -28,12 +32,22 @@ def open_dataset_for(model: Model, source: str | Path) -> Dataset:
 
 
 def predict_split(model: Model, split: Split, classes: tuple[str, ...], show: bool = False) -> Results:
+    outputs = model.checked.graphs["predict"].results
+    only_proposals = "detections" not in outputs and "classes" not in outputs
+    if split.boxless and only_proposals:
+        raise UserError(f"the model only proposes boxes, and split `{split.name}` has none to score them on")
+    if not split.boxless and "classes" in outputs and "detections" not in outputs:
+        raise UserError(
+            f"the model is a classifier, but split `{split.name}` has boxes and no class for a whole image; "
+            "score it on images in a folder for each class, or on `shapes:classes`"
+        )
     precompute_regions([split], model.checked.input, quiet=not show)
     images: Iterable[Tensor] = map(split.pictures.load, range(len(split)))
     found: Iterable[Found] = model.stream(images, -math.inf)
     if show:
         found = counted(found, len(split), split.name)
-    only_proposals = "detections" not in model.checked.graphs["predict"].results
-    # Proposals have no class, so they can be scored on any dataset.
-    results = gather_results(found, classes if only_proposals else model.classes, classes)
+    if only_proposals:  # they have no class, so they can be scored on any dataset
+        results = gather_results(found, classes, classes)
+    else:
+        results = gather_results(found, model.classes, classes, model.checked.blueprint.parents)
     return replace(results, boxes_lead=True, only_proposals=only_proposals)

@@ -10,6 +10,7 @@ from torchvision.models.detection.roi_heads import paste_masks_in_image
 from composer.data.fitting import InputSpec
 from composer.data.sample import Sample
 from composer.drawing import draw_detections
+from composer.errors import UserError
 from composer.evaluation import metric_tables
 from composer.found import Found
 from composer.pasting import paste_masks
@@ -26,7 +27,9 @@ class Fixed:
 
     def __init__(self, outputs, boxes, scores, labels, **spec):
         graphs = {"predict": SimpleNamespace(results=outputs)}
-        self.checked = SimpleNamespace(input=InputSpec(**spec), graphs=graphs)
+        self.checked = SimpleNamespace(
+            input=InputSpec(**spec), graphs=graphs, blueprint=SimpleNamespace(parents=None)
+        )
         self.outputs, self.rows = outputs, (boxes, scores, labels)
 
     def __call__(self, pixels, sizes, regions=None):
@@ -103,3 +106,28 @@ def test_a_mask_is_tinted_where_it_lies():
     picture = draw_detections(torch.zeros(3, 200, 200, dtype=torch.uint8), found, ["a"])  # twice the size
     assert [sum(picture.getpixel((x, 250))) for x in (99, 100, 199, 200)] == [0, 765, 765, 0]
     assert 0 < sum(picture.getpixel((150, 250))) < 765
+
+
+def test_boxes_and_masks_come_back_from_a_letterbox():
+    # The picture is rows 16 to 48 of the square, so the first box starts on the grey.
+    rows = [[8, 8, 40, 40], [0, 20, 16, 60]], [0.9, 0.8], [0, 1]
+    network = Fixed(["detections", "masks"], *rows, long_side=64, fit="letterbox")
+    (found,) = network.stream([torch.zeros(3, 128, 256, dtype=torch.uint8)], -math.inf)
+    assert found.boxes.tolist() == [[32, 0, 160, 96], [0, 16, 64, 128]]
+    assert found.masks[0, :30, 34:158].all() and not found.masks[0, 34:].any()
+
+
+def test_a_classifier_is_predicted_drawn_and_scored():
+    network = Fixed(["classes"], [[0, 0, 64, 64]] * 2, [0.2, 0.7], [0, 2], long_side=64, fit="letterbox")
+    image = torch.zeros(3, 33, 70, dtype=torch.uint8)
+    (found,) = network.stream([image], -math.inf)
+    assert found.boxless and found.labels.tolist() == [2, 0] and found.boxes.tolist() == [[0, 0, 70, 33]] * 2
+    best = Found(found.boxes[:1], found.scores[:1], found.labels[:1])
+    assert draw_detections(image, found, network.classes) == draw_detections(image, best, network.classes)
+
+    dataset = few_shapes(val=20, source="shapes:classes")
+    metrics, labels = evaluate(network, dataset), dataset.splits["val"].labels
+    assert (metrics.top1, metrics.top5) == ((labels == 2).mean(), (labels % 2 == 0).mean())
+    assert [column.header for column in metric_tables(metrics)[0].columns][2:] == ["top-1", "top-5"]
+    with pytest.raises(UserError, match="is a classifier, but split `val` has boxes"):
+        evaluate(network, few_shapes())

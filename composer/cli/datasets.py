@@ -8,7 +8,9 @@ from composer.cli.options import AsJson, print_json, show
 
 
 def data(
-    source: Annotated[str, typer.Argument(metavar="D", help="A COCO, VOC or YOLO dataset, or `shapes`.")],
+    source: Annotated[
+        str, typer.Argument(metavar="D", help="A COCO, VOC or YOLO dataset, class folders, or `shapes`.")
+    ],
     as_json: AsJson = False,
 ) -> None:
     """Show what was read from a dataset, and what is wrong with it."""
@@ -21,7 +23,8 @@ def data(
     show(
         f"{len(summary['classes'])} classes: {', '.join(summary['classes'])}",
         *(
-            f"{name}: {s['images']:,} images, {s['objects']:,} objects"
+            f"{name}: {s['images']:,} images, "
+            + ("a class each and no boxes" if name in summary["boxless"] else f"{s['objects']:,} objects")
             + (", with masks" if name in summary["with_masks"] else "")
             for name, s in summary["splits"].items()
         ),

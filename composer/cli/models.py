@@ -12,7 +12,6 @@ from composer.cli.options import AsJson, Data, Device, Overrides, print_json, sh
 from composer.errors import UserError
 
 _COCO_CAP = 100
-_THRESHOLD = 0.3
 
 
 def evaluate(
@@ -30,7 +29,7 @@ def evaluate(
     device: Device = None,
     as_json: AsJson = False,
 ) -> None:
-    """Score a model, or a results file, by the COCO and VOC metrics."""
+    """Score a model, or a results file, by the COCO and VOC metrics, or on class folders by accuracy."""
     from composer.data import check_masks, open_annotations, pick_split
     from composer.evaluation import metric_tables, read_results, score, write_results
 
@@ -56,7 +55,7 @@ def evaluate(
         if draw is not None:
             from composer.cli.predicting import draw_split
 
-            draw_split(loaded, chosen, draw, _THRESHOLD)
+            draw_split(loaded, chosen, draw)
     if save_results is not None:
         write_results(save_results, detections, chosen, dataset.classes)
     metrics = score(detections, chosen, dataset.classes, max_detections or cap)
@@ -72,16 +71,20 @@ def predict(
         list[Path], typer.Argument(metavar="IMAGE...", help="Image files, or folders of them.")
     ],
     threshold: Annotated[
-        float, typer.Option(help="The lowest score to report. An SVM's scores may be negative.")
-    ] = _THRESHOLD,
+        float | None,
+        typer.Option(
+            help="The lowest score to report: left out, 0.3, or any for a classifier. "
+            "An SVM's scores may be negative."
+        ),
+    ] = None,
     out: Annotated[Path | None, typer.Option(help="A folder for drawn images and results.json.")] = None,
     device: Device = None,
     as_json: AsJson = False,
 ) -> None:
-    """Find objects in images."""
+    """Find objects in images, or classify them."""
     from composer.cli.predicting import predict_files
 
-    if math.isnan(threshold):
+    if threshold is not None and math.isnan(threshold):
         raise UserError("--threshold must be a number")
     predict_files(model, images, threshold, out, device, as_json)
 

@@ -3,6 +3,7 @@
 import io
 import itertools
 import json
+import math
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -25,19 +26,26 @@ from composer.model import Model
 from composer.writing import write_atomically
 
 RESULTS_NAME = "results.json"
+_THRESHOLD = 0.3
 _JPEG_SUFFIXES = (".jpg", ".jpeg")
 _DRAWN_OF_A_SPLIT = 16
 _HELD_PIXELS = 2**26  # of originals that wait to be drawn on: 200 MB
 
 
 def predict_files(
-    model: Path, images: list[Path], threshold: float, out: Path | None, device: str | None, as_json: bool
+    model: Path,
+    images: list[Path],
+    threshold: float | None,
+    out: Path | None,
+    device: str | None,
+    as_json: bool,
 ) -> None:
     files = image_files(images)
     names = _distinct_names(files)
     if out is not None:
         _refuse_overwriting(files, [out / RESULTS_NAME, *(_drawn_path(out, *pair) for pair in names.items())])
     detector = composer.load(model, device)
+    threshold = _default_threshold(detector) if threshold is None else threshold
     rows: list[dict[str, Any]] = []
     results: list[dict[str, Any]] = []
     done = 0
@@ -65,13 +73,19 @@ def predict_files(
         raise typer.Exit(1)
 
 
-def draw_split(model: Model, split: Split, out: Path, threshold: float) -> None:
+def draw_split(model: Model, split: Split, out: Path, threshold: float | None = None) -> None:
     """The split's first images with their detections, named by position."""
+    threshold = _default_threshold(model) if threshold is None else threshold
     images = [split.pictures.load(index) for index in range(min(len(split), _DRAWN_OF_A_SPLIT))]
     paths = [out / f"{split.name}-{index:02}.detections.png" for index in range(len(images))]
     for pixels, found, path in zip(images, model.stream(images, threshold), paths, strict=True):
         _save(draw_detections(pixels, found, model.classes), path)
     print(f"drew {len(images)} images into {out}", file=sys.stderr)
+
+
+def _default_threshold(model: Model) -> float:
+    """A classifier's best guesses are wanted however unsure it is."""
+    return -math.inf if "classes" in model.checked.graphs["predict"].results else _THRESHOLD
 
 
 def _decoded_groups(files: Iterable[Path]) -> Iterator[dict[Path, Tensor]]:
@@ -146,6 +160,9 @@ def _save(picture: Image.Image, path: Path) -> None:
 def _counts(found: Found, classes: Sequence[str], threshold: float) -> str:
     counts = Counter(found.labels.tolist()).most_common()
     listed = ", ".join(f"{count} {classes[label]}" for label, count in counts)
+    if found.boxless:
+        guesses = zip(found.labels.tolist(), found.scores.tolist(), strict=True)
+        listed = ", ".join(f"{classes[label]} {score:.3f}" for label, score in guesses)
     proposed = "" if found.proposals is None else f"; {len(found.proposals):,} proposals"
     return (listed or f"nothing at threshold {threshold:g}") + proposed
 

@@ -96,6 +96,7 @@ def _split(name: str, draft: Draft, classes: tuple[str, ...], notes: Notes) -> S
         difficult=np.array([each.difficult for each in objects], dtype=bool),
         category_ids=_category_ids(draft, notes),
         segmentations=_segmentations(objects, limits[kept, :2] if draft.in_fractions else None),
+        boxless=draft.boxless,
     )
 
 

@@ -4,18 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Annotated, Literal, Self
 
-import torch
 from numpy.random import Generator
 from pydantic import Field, model_validator
-from torchvision.transforms.v2 import functional as transforms
 
+from composer.data.colours import ColorJitter, Hsv
 from composer.data.fitting import InputSpec
-from composer.data.reframing import OverlapCrop, ZoomOut, useful_size
+from composer.data.reframing import Jitter, OverlapCrop, ZoomOut, useful_size
 from composer.data.sample import Sample
-from ops.boxes import area
 from ops.node import Fraction, Mismatch, OpSettings
 
 
@@ -35,32 +32,6 @@ class Flip(OpSettings):
         if self.axis == "horizontal":
             return sample.moved(sample.pixels.flip(2), (width, 0, 0, height))
         return sample.moved(sample.pixels.flip(1), (0, height, width, 0))
-
-
-class ColorJitter(OpSettings):
-    """Changes the colours by random factors."""
-
-    op: Literal["color_jitter"]
-    brightness: Fraction = 0.2
-    """The factor is within this of 1."""
-    contrast: Fraction = 0.2
-    """The factor is within this of 1."""
-    saturation: Fraction = 0.2
-    """The factor is within this of 1."""
-    hue: float = Field(default=0.0, ge=0, le=0.5)
-    """The most that hues turn, as a share of the colour circle."""
-
-    def apply(self, sample: Sample, random: Generator) -> Sample:
-        pixels = sample.pixels.to(torch.uint8)
-        for adjust, neutral, reach in (
-            (transforms.adjust_brightness, 1, self.brightness),
-            (transforms.adjust_contrast, 1, self.contrast),
-            (transforms.adjust_saturation, 1, self.saturation),
-            (transforms.adjust_hue, 0, self.hue),
-        ):
-            if reach:
-                pixels = adjust(pixels, neutral + random.uniform(-reach, reach))
-        return replace(sample, pixels=pixels)
 
 
 class Zoom(OpSettings):
@@ -90,36 +61,38 @@ class Zoom(OpSettings):
             int(random.integers(big - side + 1)) for big, side in zip(zoomed.size, sample.size, strict=True)
         )
         crop = zoomed.cropped((left, top, left + width, top + height))
-        before, after = area(zoomed.visible(zoomed.boxes)), area(crop.visible(crop.boxes))
-        return replace(crop, ignored=sample.ignored | (after < self.min_visible * before))
+        return crop.ignoring_slivers(zoomed, self.min_visible)
 
 
-Augmentation = Annotated[Flip | ColorJitter | Zoom | ZoomOut | OverlapCrop, Field(discriminator="op")]
+Augmentation = Annotated[
+    Flip | ColorJitter | Hsv | Zoom | ZoomOut | OverlapCrop | Jitter, Field(discriminator="op")
+]
 
 
 def augmented(sample: Sample, steps: Sequence[Augmentation], spec: InputSpec, random: Generator) -> Sample:
     """An original sample, changed by each step and fitted to the input.
 
-    Fitting comes first, as small images are cheap, but after the last step that chooses a new frame:
-    a crop of an image that was already shrunk would be blurred.
+    Scaling comes first, as small images are cheap, but after the last step that chooses a new frame:
+    a crop of an image that was already shrunk would be blurred. A letterbox comes last.
     """
-    reframing = [at for at, step in enumerate(steps) if isinstance(step, ZoomOut | OverlapCrop)]
+    reframing = [at for at, step in enumerate(steps) if isinstance(step, ZoomOut | OverlapCrop | Jitter)]
     early = steps[: reframing[-1] + 1] if reframing else []
-    if early:
+    if early and not isinstance(early[0], Jitter):  # which shrinks the image itself
         sample = sample.resized(useful_size(sample.size, spec, _enlargement(early)))
     for at, step in enumerate(early):
-        if isinstance(step, ZoomOut):
+        if isinstance(step, ZoomOut | Jitter):
             sample = step.apply(sample, random, spec, _enlargement(early[at + 1 :]))
         else:
             sample = step.apply(sample, random)
-    sample = sample.fitted(spec)
+    sample = sample.scaled(spec)
     for step in steps[len(early) :]:
-        assert not isinstance(step, ZoomOut)
+        assert not isinstance(step, ZoomOut | Jitter)
         sample = step.apply(sample, random)
-    return sample
+    return sample.letterboxed(spec)
 
 
 def _enlargement(steps: Sequence[Augmentation]) -> float:
     """The most that these steps can magnify a part of the image."""
     crops = math.prod(1 / step.least for step in steps if isinstance(step, OverlapCrop))
-    return crops * math.prod(max(1, step.most) for step in steps if isinstance(step, Zoom))
+    jitters = math.prod(1 / (1 - 2 * step.share) for step in steps if isinstance(step, Jitter))
+    return crops * jitters * math.prod(max(1, step.most) for step in steps if isinstance(step, Zoom))

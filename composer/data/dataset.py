@@ -40,6 +40,7 @@ class Split:
     category_ids: dict[str, int | str]  # class name -> the id that this split's result files use
     # Each object's COCO `segmentation` in pixels, undecoded; empty for an object without a mask.
     segmentations: Sequence[Any] | None = None
+    boxless: bool = False  # images have a class but no boxes: the one object of each is the whole image
 
     def __len__(self) -> int:
         return len(self.image_ids)

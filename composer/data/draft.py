@@ -40,3 +40,4 @@ class Draft:
     in_fractions: bool = False  # boxes and polygons are fractions of the image, not pixels
     clip: bool = True  # cut boxes to the image
     first_pixel: int = 0
+    boxless: bool = False

@@ -8,7 +8,7 @@ from composer.errors import UserError
 # The files of each folder, by name
 Listing = dict[Path, list[str]]
 
-_DEPTH = 3  # enough for download/VOCdevkit/VOC2007/Annotations
+SEARCH_DEPTH = 3  # enough for download/VOCdevkit/VOC2007/Annotations
 
 
 def list_folder(root: Path) -> Listing:
@@ -16,7 +16,7 @@ def list_folder(root: Path) -> Listing:
     listing: Listing = {}
     for parent, folders, names in os.walk(root, followlinks=True):
         folder = Path(parent)
-        deepest = len(folder.relative_to(root).parts) == _DEPTH
+        deepest = len(folder.relative_to(root).parts) == SEARCH_DEPTH
         folders[:] = [] if deepest else sorted(name for name in folders if not name.startswith((".", "__")))
         listing[folder] = sorted(name for name in names if not name.startswith("."))
     return listing

@@ -17,7 +17,8 @@ from ops.node import Fraction, Mismatch, OpSettings
 from ops.values import MASK_SIDE, Priors, Truth
 
 SMALLEST_CAPACITY = 16
-_Side = Annotated[int, Field(ge=64, le=8192)]
+SMALLEST_SIDE, LARGEST_SIDE = 64, 8192
+_Side = Annotated[int, Field(ge=SMALLEST_SIDE, le=LARGEST_SIDE)]
 _Deviation = Annotated[float, Field(ge=0.001, le=10)]  # 1/255 leaves pixels at their 8-bit scale
 
 
@@ -26,8 +27,9 @@ class InputSpec(OpSettings):
     """Images are scaled, keeping their shape, until the long side is this long."""
     short_side: _Side | None = None
     """If given, scaling stops earlier when the short side reaches this."""
-    fit: Literal["pad", "stretch"] = "pad"
-    """`stretch` gives up the shape: every image becomes a square of `long_side`, whatever `multiple` is."""
+    fit: Literal["pad", "stretch", "letterbox"] = "pad"
+    """`stretch` and `letterbox` make every image a square of `long_side`, whatever `multiple` is: the first
+    gives up its shape, and the second keeps it and centres the image on mid grey."""
     multiple: int = Field(default=32, ge=8, le=1024)
     """Each side is padded to a multiple of this. A larger one gives fewer size buckets."""
     antialias: bool = True
@@ -43,9 +45,9 @@ class InputSpec(OpSettings):
 
     @model_validator(mode="after")
     def _sides_agree(self) -> Self:
-        if self.short_side is not None and self.fit == "stretch":
+        if self.short_side is not None and self.fit != "pad":
             raise Mismatch(
-                "`short_side` has no effect with `fit: stretch`, which makes every image a square",
+                f"`short_side` has no effect with `fit: {self.fit}`, which makes every image a square",
                 at="short_side",
                 fix="remove it, or write `short_side: null` to drop an inherited one",
             )
@@ -58,6 +60,7 @@ class InputSpec(OpSettings):
         return self
 
     def fitted_size(self, height: int, width: int) -> tuple[int, int]:
+        """Of the scaled picture itself, without padding or a letterbox."""
         if self.fit == "stretch":
             return self.long_side, self.long_side
         scale = self.long_side / max(height, width)
@@ -67,7 +70,7 @@ class InputSpec(OpSettings):
         return max(1, whole(height * scale)), max(1, whole(width * scale))
 
     def padded(self, side: int) -> int:
-        return self.long_side if self.fit == "stretch" else math.ceil(side / self.multiple) * self.multiple
+        return self.long_side if self.fit != "pad" else math.ceil(side / self.multiple) * self.multiple
 
     def padded_sides(self) -> tuple[int, ...]:
         """Every side that a padded image can have."""
@@ -88,11 +91,12 @@ def pad_truth(samples: Sequence[Sample]) -> Truth:
     """The capacity is the next power of two, so that no object is dropped and few shapes occur."""
     most = max(len(sample.labels) for sample in samples)
     capacity = max(SMALLEST_CAPACITY, 1 << (most - 1).bit_length())
-    boxes = _stacked([sample.boxes for sample in samples], capacity)
+    boxes = _stacked([_truth_boxes(sample) for sample in samples], capacity)
     labels = _stacked([sample.labels for sample in samples], capacity)
     ignored = _stacked([sample.ignored for sample in samples], capacity)
     real = _has_area(boxes)  # neither padding, nor a box that augmentation left without area
     truth = Truth(unit_where_not(real, boxes), labels, valid=real & ~ignored, ignored=real & ignored)
+    truth.boxless = torch.tensor([sample.boxless for sample in samples], device=boxes.device)
     if any(sample.masks is not None for sample in samples):
         no_masks = boxes.new_zeros((0, MASK_SIDE, MASK_SIDE), dtype=torch.uint8)
         masks = _stacked([no_masks if s.masks is None else s.masks for s in samples], capacity)
@@ -109,6 +113,11 @@ def pad_regions(samples: Sequence[Sample], spec: InputSpec) -> Priors | None:
     boxes = _stacked([torch.zeros(0, 4) if s.regions is None else s.regions[:count] for s in samples], count)
     valid = _has_area(boxes)
     return Priors(unit_where_not(valid, boxes), valid, (count,))
+
+
+def _truth_boxes(sample: Sample) -> Tensor:
+    """The class of a boxless image is that of the whole canvas, wherever augmentation moved the picture."""
+    return sample.boxes.new_tensor([[0, 0, *sample.size[::-1]]]) if sample.boxless else sample.boxes
 
 
 def _stacked(rows: list[Tensor], capacity: int) -> Tensor:

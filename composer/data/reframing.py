@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -34,11 +33,8 @@ class ZoomOut(OpSettings):
         sample = sample.resized(_scaled((height, width), 1 / factor))
         top = int(random.integers(height - sample.size[0] + 1))
         left = int(random.integers(width - sample.size[1] + 1))
-        bottom, right = top + sample.size[0], left + sample.size[1]
         colour = torch.tensor(spec.mean) * 255 if spec.mean else sample.pixels.float().mean(dim=(1, 2))
-        canvas = colour.round().to(sample.pixels.dtype).repeat(height, width, 1).permute(2, 0, 1)
-        canvas[:, top:bottom, left:right] = sample.pixels
-        return _without_cropped_masks(sample).moved(canvas, (left, top, right, bottom))
+        return sample.placed((height, width), left, top, colour.round())
 
 
 class OverlapCrop(OpSettings):
@@ -85,15 +81,30 @@ class OverlapCrop(OpSettings):
         return sample.only(inside[good[0]] | sample.ignored).cropped((left, top, right, bottom))
 
 
-def _without_cropped_masks(sample: Sample) -> Sample:
-    """The part of a mask that an earlier crop left outside the image would come to lie on the canvas."""
-    if sample.masks is None or sample.mask_frames is None:
-        return sample
-    side = sample.masks.shape[-1]
-    first, last = sample.mask_frames[:, :2, None], sample.mask_frames[:, 2:, None]
-    cells = first + (last - first) * (torch.arange(side) + 0.5) / side  # [n, 2, S] centres in x and y
-    across, down = ((cells > 0) & (cells < torch.tensor(sample.size[::-1])[:, None])).unbind(1)
-    return replace(sample, masks=sample.masks * (down[:, :, None] & across[:, None]))
+class Jitter(OpSettings):
+    """Moves each side of the frame in or out, and stretches the new frame to the shape of the old. This
+    shifts, scales and distorts the image. Mid grey fills what lies outside it."""
+
+    op: Literal["jitter"]
+    share: float = Field(default=0.2, ge=0, le=0.45)
+    """The most that a side moves, as a share of the image's width or height."""
+    min_visible: Fraction = 0.25
+    """An object with less of its box left in the frame is neither a positive nor a penalty."""
+
+    def apply(self, sample: Sample, random: Generator, spec: InputSpec, enlargement: float) -> Sample:
+        """`enlargement` is the most that later steps magnify the result, which is drawn no finer."""
+        whole = np.array(sample.size[::-1])  # x, then y, as are all the pairs below
+        reach = (self.share * whole).astype(np.int64)
+        first, last = random.integers(-reach, reach + 1), whole + random.integers(-reach, reach + 1)
+        shown = np.array([first.clip(min=0), last.clip(max=whole)])
+        crop = sample.cropped(tuple(shown.ravel().tolist())).ignoring_slivers(sample, self.min_visible)
+
+        size = useful_size(sample.size, spec, enlargement)
+        if enlargement == 1:
+            size = spec.fitted_size(*sample.size)  # saves a second resize
+        place = (shown - first) * size[::-1] / (last - first)
+        (left, top), (right, bottom) = np.floor(place[0]).astype(int), np.ceil(place[1]).astype(int)
+        return crop.resized((int(bottom - top), int(right - left))).placed(size, int(left), int(top))
 
 
 def useful_size(size: Size, spec: InputSpec, enlargement: float) -> Size:

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 Size = tuple[int, int]  # height, width
 Window = tuple[int, int, int, int]  # xyxy
 
+MID_GREY = 128
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -28,11 +30,18 @@ class Sample:
     mask_frames: Tensor | None = None  # [n, 4] the box that each mask spans, never clipped
     regions: Tensor | None = None  # [r, 4] precomputed proposals, best first, on the CPU
     amodal: bool = False  # a crop leaves boxes whole
+    boxless: bool = False  # a class but no boxes: its one object is the image itself, and is ignored
 
     @staticmethod
     def unlabelled(pixels: Tensor) -> Sample:
         none = torch.zeros(0, dtype=torch.int64)
         return Sample(pixels, torch.zeros(0, 4), none, none.bool())
+
+    def classified(self, label: Tensor) -> Sample:
+        """As a boxless image of the class in `label` [1]."""
+        whole = torch.tensor([[0, 0, *self.size[::-1]]], dtype=torch.float32, device=label.device)
+        ignored = torch.ones_like(label, dtype=torch.bool)
+        return replace(self, boxes=whole, labels=label, ignored=ignored, boxless=True)
 
     @property
     def size(self) -> Size:
@@ -75,7 +84,27 @@ class Sample:
         return self.moved(pixels, (0, 0, size[1], size[0]))
 
     def fitted(self, spec: InputSpec) -> Sample:
+        return self.scaled(spec).letterboxed(spec)
+
+    def scaled(self, spec: InputSpec) -> Sample:
         return self.resized(spec.fitted_size(*self.size), spec.antialias)
+
+    def letterboxed(self, spec: InputSpec) -> Sample:
+        """A scaled sample in the middle of the input's square, if the input asks for that."""
+        square = spec.long_side, spec.long_side
+        if spec.fit != "letterbox" or self.size == square:
+            return self
+        return self.placed(square, *centred(self.size, square))
+
+    def placed(self, size: Size, left: int, top: int, colour: Tensor | None = None) -> Sample:
+        """On a larger canvas of `colour` [3], or of mid grey."""
+        canvas = self.pixels.new_full((*size, 3), MID_GREY)
+        if colour is not None:
+            canvas[:] = colour
+        canvas = canvas.permute(2, 0, 1)
+        bottom, right = top + self.size[0], left + self.size[1]
+        canvas[:, top:bottom, left:right] = self.pixels
+        return _without_cropped_masks(self).moved(canvas, (left, top, right, bottom))
 
     def cropped(self, window: Window) -> Sample:
         """An object outside the window keeps its row, with a box without area. Such a region is dropped."""
@@ -87,6 +116,11 @@ class Sample:
             boxes = torch.where(area(boxes)[:, None] > 0, crop.boxes, boxes)
         regions = None if crop.regions is None else crop.visible(crop.regions)
         return replace(crop, boxes=boxes, regions=None if regions is None else regions[area(regions) > 0])
+
+    def ignoring_slivers(self, uncropped: Sample, min_visible: float) -> Sample:
+        """A crop, with the objects ignored of which less than that share is left."""
+        before, after = area(uncropped.visible(uncropped.boxes)), area(self.visible(self.boxes))
+        return replace(self, ignored=self.ignored | (after < min_visible * before))
 
     def visible(self, boxes: Tensor) -> Tensor:
         """The part of each box [n, 4] that is inside the image."""
@@ -102,6 +136,24 @@ class Sample:
             masks=None if self.masks is None else self.masks[objects],
             mask_frames=None if self.mask_frames is None else self.mask_frames[objects],
         )
+
+
+def centred(size: Size, canvas: Size) -> tuple[int, int]:
+    """The left and top of a picture in the middle of a canvas."""
+    return (canvas[1] - size[1]) // 2, (canvas[0] - size[0]) // 2
+
+
+def _without_cropped_masks(sample: Sample) -> Sample:
+    """The part of a mask that an earlier crop left outside the image would come to lie on the canvas."""
+    if sample.masks is None or sample.mask_frames is None:
+        return sample
+    side = sample.masks.shape[-1]
+    first, last = sample.mask_frames[:, :2, None], sample.mask_frames[:, 2:, None]
+    cells = (
+        first + (last - first) * (torch.arange(side, device=first.device) + 0.5) / side
+    )  # [n, 2, S] centres in x and y
+    across, down = ((cells > 0) & (cells < first.new_tensor(sample.size[::-1])[:, None])).unbind(1)
+    return replace(sample, masks=sample.masks * (down[:, :, None] & across[:, None]))
 
 
 def rescale_boxes(boxes: Tensor, old: Size, new: Size) -> Tensor:

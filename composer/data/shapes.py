@@ -1,10 +1,10 @@
-"""The built-in dataset: circles, squares and triangles, drawn on demand from a seed."""
+"""The built-in datasets: circles, squares, triangles and rings, drawn on demand from a seed."""
 
 from __future__ import annotations
 
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -18,20 +18,29 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 CLASSES = ("circle", "square", "triangle")
+WITH_RING = (*CLASSES, "ring")
 SPLIT_SIZES = {"train": 1024, "val": 128, "test": 128}
 SIDE = 128
 _MOST_OVERLAP = 0.1  # of the smaller box
 _LEAST_CONTRAST = 90  # against the background, in the channel that differs most
 _SHADING, _NOISE = 25, 8
+_HOLE = 0.55  # of a ring's width
 
 
 class SceneRules(NamedTuple):
     most_objects: int
     smallest: int
     largest: int
+    classes: tuple[str, ...] = CLASSES
+    boxless: bool = False
 
 
-SHAPE_SETS = {"shapes": SceneRules(5, 16, 64), "shapes:single": SceneRules(1, 32, 80)}
+SHAPE_SETS = {
+    "shapes": SceneRules(5, 16, 64),
+    "shapes:single": SceneRules(1, 32, 80),
+    "shapes:classes": SceneRules(1, 48, 96, WITH_RING, boxless=True),
+    "shapes:rings": SceneRules(5, 16, 64, WITH_RING),
+}
 
 
 class Shape(NamedTuple):
@@ -103,7 +112,16 @@ class ShapePictures:
 
 def generate_shapes(source: str) -> Dataset:
     """`source` is a key of `SHAPE_SETS`."""
-    return Dataset(CLASSES, {name: _split(source, name, images) for name, images in SPLIT_SIZES.items()})
+    rules = SHAPE_SETS[source]
+    splits = {name: _split(source, name, images) for name, images in SPLIT_SIZES.items()}
+    if rules.boxless:
+        splits = {name: _without_boxes(split) for name, split in splits.items()}
+    return Dataset(rules.classes, splits)
+
+
+def _without_boxes(split: Split) -> Split:
+    whole = np.tile(np.array([0, 0, SIDE, SIDE], dtype=np.float64), (len(split), 1))
+    return replace(split, boxes=whole, areas=whole[:, 2:].prod(axis=1), segmentations=None, boxless=True)
 
 
 def _split(source: str, name: str, images: int) -> Split:
@@ -121,7 +139,7 @@ def _split(source: str, name: str, images: int) -> Split:
         areas=np.array([shape.size**2 for shape in shapes], dtype=np.float64),
         crowd=np.zeros(len(shapes), dtype=bool),
         difficult=np.zeros(len(shapes), dtype=bool),
-        category_ids={label: index + 1 for index, label in enumerate(CLASSES)},
+        category_ids={label: index + 1 for index, label in enumerate(SHAPE_SETS[source].classes)},
         segmentations=ShapeSegmentations(shapes),
     )
 
@@ -134,7 +152,7 @@ def _scene(rng: random.Random, rules: SceneRules) -> list[Shape]:
     scene: list[Shape] = []
     taken = np.zeros((SIDE, SIDE), dtype=bool)
     for _ in range(between(1, rules.most_objects)):
-        label = between(0, len(CLASSES) - 1)
+        label = between(0, len(rules.classes) - 1)
         for _attempt in range(20):
             size = between(rules.smallest, rules.largest)
             shape = Shape(label, between(0, SIDE - size), between(0, SIDE - size), size)
@@ -159,8 +177,11 @@ def _stencil(label: int, size: int) -> NDArray[np.bool_]:
     """[size, size], touching all four sides."""
     offsets = np.arange(size) + 0.5 - size / 2  # of pixel centres from the middle
     x, y = offsets[None, :], offsets[:, None]
-    if CLASSES[label] == "circle":
-        return x**2 + y**2 <= (size / 2) ** 2
-    if CLASSES[label] == "triangle":
+    disc = x**2 + y**2 <= (size / 2) ** 2
+    if WITH_RING[label] == "circle":
+        return disc
+    if WITH_RING[label] == "ring":
+        return disc & (x**2 + y**2 > (_HOLE * size / 2) ** 2)
+    if WITH_RING[label] == "triangle":
         return 2 * np.abs(x) <= y + size / 2 + 0.5
     return np.ones((size, size), dtype=bool)

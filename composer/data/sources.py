@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from composer.data.assembly import assemble
+from composer.data.class_folders import find_class_folders, read_class_folders
 from composer.data.coco_layout import find_coco_files, read_coco
 from composer.data.dataset import Dataset
 from composer.data.draft import Draft
@@ -20,11 +21,13 @@ from composer.errors import UserError
 _LOOKED_FOR = """Looked for
   COCO: a .json file with `images`, `annotations` and `categories`
   Pascal VOC: a folder of .xml files, in Annotations/ or beside the images
-  YOLO: a data.yaml with `names`, or a classes.txt, with a .txt file of labels for each image"""
+  YOLO: a data.yaml with `names`, or a classes.txt, with a .txt file of labels for each image
+  Classes without boxes: two or more folders of images, each named after its class and not `images`,
+    `labels` or a split, with no label files among them"""
 
 
 def open_dataset(source: str | Path, amodal: bool = False, *, masks: bool = True) -> Dataset:
-    """`shapes`, or the COCO, Pascal VOC or YOLO dataset at a path. Every image is checked.
+    """`shapes`, or the COCO, Pascal VOC, YOLO or class-folder dataset at a path. Every image is checked.
 
     `amodal` leaves boxes unclipped in every format. Without `masks`, a file's segmentations are not kept.
     """
@@ -81,6 +84,8 @@ def _read(path: Path, notes: Notes, check_images: bool) -> dict[str, Draft]:
         return read_yolo_config(yolo[0], notes)
     if names_file := find_names_file(listing):
         return read_yolo_folder(path, listing, names_file, notes)
+    if class_folders := find_class_folders(path, listing):
+        return read_class_folders(path, listing, class_folders, notes)
     raise UserError(f"{path}: no dataset found in this folder or the three levels under it. {_LOOKED_FOR}")
 
 

@@ -15,5 +15,6 @@ def summarise(dataset: Dataset) -> dict[str, Any]:
             for name, split in dataset.splits.items()
         },
         "with_masks": [name for name, split in dataset.splits.items() if has_masks(split)],
+        "boxless": [name for name, split in dataset.splits.items() if split.boxless],
         "notes": [*dataset.notes, *mask_notes(dataset.splits.values())],
     }

@@ -11,12 +11,14 @@ from composer.data.dataset import Split
 from composer.data.segmentations import has_masks
 from composer.errors import UserError
 from composer.evaluation import coco
+from composer.evaluation.accuracy import label_ranks
 from composer.evaluation.objects import count_objects
 from composer.evaluation.recall import PROPOSAL_CAPS, Recall, proposal_recall
 from composer.evaluation.results import Results
 from composer.evaluation.voc import voc_scores
 
 IouType = Literal["box", "mask"]
+_OPTIONAL = ("mask_ap", "mask_ap50", "mask_ap75", "proposal_recall", "top1", "top5")
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ class ClassMetrics:
     ap50: float | None
     voc_ap: float | None
     voc_ap_11: float | None
+    top1: float | None = None
+    top5: float | None = None
 
 
 @dataclass(frozen=True)
@@ -53,10 +57,14 @@ class Metrics:
     mask_ap50: float | None = None
     mask_ap75: float | None = None
     proposal_recall: dict[int, Recall] | None = None  # by how many of an image's best proposals count
+    top1: float | None = None  # accuracy over images: on a boxless split, these two are the only figures
+    top5: float | None = None
 
     @property
     def headline(self) -> float | None:
         """The one figure to choose a model by."""
+        if self.top1 is not None:
+            return self.top1
         if self.ap is None:
             return self.proposal_recall[max(PROPOSAL_CAPS)].average if self.proposal_recall else None
         return self.ap if self.mask_ap is None else (self.ap + self.mask_ap) / 2
@@ -64,6 +72,7 @@ class Metrics:
     def brief(self) -> str:
         """The main figures, for one line of a log."""
         figures = {"AP": self.ap, "AP50": self.ap50, "mask AP": self.mask_ap, "mask AP50": self.mask_ap50}
+        figures |= {"top-1": self.top1, "top-5": self.top5}
         if self.proposal_recall:
             recall = self.proposal_recall[max(PROPOSAL_CAPS)]
             figures |= {"proposal AR": recall.average, "recall50": recall.at_50}
@@ -71,9 +80,12 @@ class Metrics:
         return "  ".join(shown) or "no objects to score"
 
     def as_json(self) -> dict[str, Any]:
-        """Without the figures of masks or proposals where there are none."""
-        optional = ("mask_ap", "mask_ap50", "mask_ap75", "proposal_recall")
-        return {key: value for key, value in asdict(self).items() if value is not None or key not in optional}
+        """Without the figures of masks, proposals or accuracy where there are none."""
+        return asdict(self, dict_factory=_without_absent)
+
+
+def _without_absent(figures: list[tuple[str, Any]]) -> dict[str, Any]:
+    return {key: value for key, value in figures if value is not None or key not in _OPTIONAL}
 
 
 def score(
@@ -86,9 +98,11 @@ def score(
     voc_iou: float = 0.5,
 ) -> Metrics:
     """COCO and VOC metrics. `iou_type` is what `ap` and its kin compare: by default masks, if both sides
-    have them and the results are not a model's own."""
+    have them and the results are not a model's own. On a boxless split, accuracy instead."""
     if max_detections < 1:
         raise UserError(f"the cap on detections must be at least 1, not {max_detections}")
+    if split.boxless:
+        return _accuracy(results, split, classes, max_detections)
     both_have_masks = results.masks is not None and has_masks(split)
     if iou_type is None:
         iou_type = "mask" if both_have_masks and not results.boxes_lead else "box"
@@ -138,6 +152,39 @@ def score(
         mask_ap50=_mean(mask_ap[coco.AT_50, :, coco.ANY_SIZE]),
         mask_ap75=_mean(mask_ap[coco.AT_75, :, coco.ANY_SIZE]),
         proposal_recall=None if results.proposals is None else proposal_recall(results.proposals, split),
+    )
+
+
+def _accuracy(results: Results, split: Split, classes: Sequence[str], max_detections: int) -> Metrics:
+    ranks = label_ranks(results, split, len(classes))
+
+    def within(best: int, images: NDArray[np.bool_] | slice) -> float | None:
+        return _mean((ranks[images] <= best).astype(np.float64))
+
+    per_class = {}
+    for label, name in enumerate(classes):
+        own = split.labels == label
+        per_class[name] = ClassMetrics(int(own.sum()), None, None, None, None, within(1, own), within(5, own))
+    return Metrics(
+        ap=None,
+        ap50=None,
+        ap75=None,
+        ap_small=None,
+        ap_medium=None,
+        ap_large=None,
+        ar1=None,
+        ar10=None,
+        ar=None,
+        ar_small=None,
+        ar_medium=None,
+        ar_large=None,
+        voc_ap=None,
+        voc_ap_11=None,
+        max_detections=max_detections,
+        iou_type="box",
+        per_class=per_class,
+        top1=within(1, slice(None)),
+        top5=within(5, slice(None)),
     )
 
 

@@ -34,13 +34,19 @@ class Results:
 
 
 def gather_results(
-    found: Iterable[Found], model_classes: Sequence[str], dataset_classes: Sequence[str]
+    found: Iterable[Found],
+    model_classes: Sequence[str],
+    dataset_classes: Sequence[str],
+    parents: Sequence[int] | None = None,
 ) -> Results:
     """Collect one `Found` for each image of a split, in order, keeping the classes that the dataset has.
 
+    With `parents`, a hierarchy of the model's classes, another class counts for its nearest such ancestor.
     Masks are encoded as they arrive, so only one image's are ever held as pixels.
     """
     dataset_label = _match_classes(model_classes, dataset_classes)
+    if parents is not None:
+        dataset_label = _inherited(dataset_label, parents)
     images, labels = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
     boxes, scores = [np.empty((0, 4))], [np.empty(0)]
     masks: list[Rle] | None = None
@@ -76,6 +82,15 @@ def _match_classes(model_classes: Sequence[str], dataset_classes: Sequence[str])
             f"the model has {_some_of(model_classes)}; the dataset has {_some_of(dataset_classes)}"
         )
     return np.array([by_name.get(name, NOT_IN_DATASET) for name in model_classes], np.int64)
+
+
+def _inherited(dataset_label: NDArray[np.int64], parents: Sequence[int]) -> NDArray[np.int64]:
+    """[model classes] with the nearest ancestor's match where a class has none. A root's parent is -1."""
+    inherited = dataset_label.copy()
+    for label, ancestor in enumerate(parents):
+        while inherited[label] == NOT_IN_DATASET and ancestor >= 0:
+            inherited[label], ancestor = dataset_label[ancestor], parents[ancestor]
+    return inherited
 
 
 def _some_of(names: Sequence[str]) -> str:

@@ -9,6 +9,8 @@ from composer.evaluation.metrics import Metrics
 
 def metric_tables(metrics: Metrics) -> list[Table]:
     """The classes first, so that the summary is still on screen after a long list of them."""
+    if metrics.top1 is not None:
+        return [_accuracy_table(metrics)]
     if metrics.proposal_recall is None:
         return [_class_table(metrics), _summary_table(metrics)]
     proposals = _table("proposals", "recall at 0.5", "average recall")
@@ -29,6 +31,17 @@ def _class_table(metrics: Metrics) -> Table:
     table.add_row("all", f"{objects:,}", *means, style="bold")
     if unscored := len(metrics.per_class) - len(scored):
         table.caption = f"classes without objects, not scored: {unscored}"
+    return table
+
+
+def _accuracy_table(metrics: Metrics) -> Table:
+    table = _table("class", "images", "top-1", "top-5")
+    scored = {name: row for name, row in metrics.per_class.items() if row.objects}
+    for name, row in scored.items():
+        table.add_row(Text(name), f"{row.objects:,}", *_cells(row.top1, row.top5))
+    table.add_section()
+    images = sum(row.objects for row in scored.values())
+    table.add_row("all", f"{images:,}", *_cells(metrics.top1, metrics.top5), style="bold")
     return table
 
 

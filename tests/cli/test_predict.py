@@ -9,6 +9,7 @@ from PIL import Image
 import composer
 from composer.cli import predicting
 from composer.cli.main import main
+from tests.test_prediction import Fixed
 
 
 @pytest.fixture(scope="module")
@@ -102,3 +103,13 @@ def test_an_unreadable_image_is_named_and_the_rest_are_done(predict, monkeypatch
     assert decoded == ["a.jpg", "b.jpg", "c.jpg"]
     assert {row["image"] for row in json.loads(stdout)} == {"a.jpg", "c.jpg"}
     assert sorted(path.name for path in Path("drawn").iterdir()) == ["a.jpg", "c.jpg", "results.json"]
+
+
+def test_a_classifier_prints_its_best_classes_however_unsure(tmp_path, monkeypatch, capsys):
+    classifier = Fixed(["classes"], [[0, 0, 64, 64]] * 2, [0.125, 0.25], [0, 2], long_side=64)
+    monkeypatch.setattr(composer, "load", lambda *_: classifier)
+    monkeypatch.chdir(tmp_path)
+    photos("a.png")
+    with pytest.raises(SystemExit):
+        main(["predict", "model.safetensors", "a.png"])
+    assert capsys.readouterr().out == "a.png: triangle 0.250, circle 0.125\n"
