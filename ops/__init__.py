@@ -3,11 +3,11 @@
 from ops import (
     assigners,
     backbones,
+    box_losses,
     crops,
     embeddings,
     heads,
     layers,
-    losses,
     masks,
     modes,
     necks,
@@ -15,6 +15,8 @@ from ops import (
     priors,
     regions,
     samplers,
+    score_losses,
+    towers,
 )
 from ops.node import OPS, Context, Mismatch, Op, OpSettings
 
@@ -26,11 +28,11 @@ __all__ = [
     "OpSettings",
     "assigners",
     "backbones",
+    "box_losses",
     "crops",
     "embeddings",
     "heads",
     "layers",
-    "losses",
     "masks",
     "modes",
     "necks",
@@ -38,4 +40,6 @@ __all__ = [
     "priors",
     "regions",
     "samplers",
+    "score_losses",
+    "towers",
 ]

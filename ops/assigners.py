@@ -42,6 +42,17 @@ class _Best:
         self.merit = torch.maximum(merit, self.merit)
 
 
+def _favourites(merits: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """The merits and rows [B, m, count] of each object's best priors. Among equals the first wins."""
+    # `topk` breaks ties by `count`, which is the batch's capacity. Positive floats sort as their bits do.
+    priors = merits.shape[2]
+    keys = merits.to(torch.float32).view(torch.int32).long() * priors - torch.arange(
+        priors, device=merits.device
+    )
+    rows = keys.topk(min(count, priors)).indices
+    return merits.gather(2, rows), rows
+
+
 class IouAssigner(Op, name="iou_assigner", kind="assigner"):
     """Gives each prior the object that it overlaps most. The match's quality is that IoU.
 
@@ -67,7 +78,8 @@ class IouAssigner(Op, name="iou_assigner", kind="assigner"):
 
         @model_validator(mode="after")
         def _in_order(self) -> Self:
-            if self.negative_from and self.negative_from >= (self.negative or self.positive):
+            negative_under = self.positive if self.negative is None else self.negative
+            if self.negative_from and self.negative_from >= negative_under:
                 raise Mismatch(
                     "no IoU is left for negatives", at="negative_from", fix="lower `negative_from`"
                 )
@@ -111,7 +123,7 @@ class IouAssigner(Op, name="iou_assigner", kind="assigner"):
             if settings.best == "ties":
                 chosen = chosen | (at_peak & valid).any(dim=1)
             if settings.best == "one":  # the other objects can take all but one of this many
-                favourites.append(merits.topk(min(truth.valid.shape[1], merits.shape[2])))
+                favourites.append(_favourites(merits, truth.valid.shape[1]))
             if settings.per_class:
                 labels = truth.labels[:, first : first + merits.shape[1], None].expand_as(merits)
                 by_class = by_class.scatter_reduce(1, labels, merits, "amax")

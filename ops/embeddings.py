@@ -63,6 +63,8 @@ def _survey(name: str, channels: int, side: int) -> tuple[int, frozenset[str]]:
     except Exception as error:  # each architecture refuses in its own way
         message = f"the last layers of `{name}` do not take a {side}x{side} map of {channels} channels"
         raise Mismatch(message, at="features", fix=fix) from error
+    if output.shape[:1] != (2,) or output.ndim != 2:
+        raise Mismatch(f"the last layers of `{name}` do not take a feature map", at="name", fix=fix)
     used = set(zoo.leaves(output))
     children = {key: child for key, child in net.named_children() if used.intersection(child.parameters())}
     if any(isinstance(inner, nn.BatchNorm2d) for child in children.values() for inner in child.modules()):

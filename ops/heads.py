@@ -1,99 +1,22 @@
-"""Towers over a pyramid, and the heads that predict something for each prior."""
+"""The heads that predict something for each prior."""
 
 import math
-from collections.abc import Callable
 from typing import Literal, Self
 
 import torch
 from pydantic import Field, model_validator
 from torch import Tensor, nn
 
-from ops.blocks import Activation, Kernel, Norm, conv_block, require_steady_norm
 from ops.codings import Coding, Deltas, Distances
-from ops.node import Channels, Factor, Mismatch, Op, OpSettings
-from ops.types import BoxesType, MapType, PriorsType, PyramidType, ScoresType, regions_of, strides_of
+from ops.node import Factor, Mismatch
+from ops.towers import OverLevels
+from ops.types import BoxesType, PriorsType, PyramidType, ScoresType, regions_of, strides_of
 from ops.values import Boxes, Priors, Scores
 
 _MAX_LOG_DISTANCE = 10.0  # 22,000 units: far past any image, and its square is still finite
 
 
-class _OverLevels(Op):
-    """Runs a layer on every level: the same one, or one each."""
-
-    class Settings(OpSettings):
-        kernel: Kernel = 3
-        """Side of the kernel; odd. A head on regions is fully connected instead."""
-        shared: bool = True
-        """One set of weights for all levels."""
-
-    settings: Settings
-
-    def require_one_width(self, features: PyramidType) -> None:
-        widths = [level.channels for level in features.levels]
-        if self.settings.shared and len(set(widths)) > 1:
-            raise Mismatch(
-                f"the levels of {self.wired('features')} have {', '.join(map(str, widths))} channels, "
-                "so they cannot share weights",
-                at="features",
-                fix="give the levels one width, or set `shared: false`",
-            )
-
-    def build_levels(self, features: PyramidType, make: Callable[[int], nn.Module]) -> None:
-        count = 1 if self.settings.shared else len(features.levels)
-        self.levels = nn.ModuleList(make(level) for level in range(count))
-
-    def run_levels(self, features: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-        return tuple(self.levels[at % len(self.levels)](level) for at, level in enumerate(features))
-
-
-class Tower(_OverLevels, name="tower", kind="head"):
-    """A stack of convolutions on each level of a pyramid."""
-
-    class Settings(_OverLevels.Settings):
-        depth: int = Field(default=4, ge=1, le=32)
-        """Number of convolutions."""
-        channels: Channels | None = None
-        """Width. Left out, the input's."""
-        norm: Norm = "none"
-        """Normalisation after each convolution. `group` has up to 32 groups."""
-        activation: Activation = "relu"
-        """Activation after each norm."""
-
-    settings: Settings
-
-    def infer(self, features: PyramidType) -> PyramidType:
-        self.require_one_width(features)
-        require_steady_norm(self.settings.norm, features)
-        if self.settings.norm == "batch" and self.settings.shared and len(features.levels) > 1:
-            raise Mismatch(
-                "BatchNorm shared over levels would train on each level's statistics and predict on a mix",
-                at="norm",
-                fix="use `norm: group`, or set `shared: false`",
-            )
-        channels = self.settings.channels
-        return PyramidType(
-            tuple(MapType(channels or level.channels, level.grid) for level in features.levels)
-        )
-
-    def build(self, features: PyramidType) -> None:
-        settings = self.settings
-
-        def stack(level: int) -> nn.Module:
-            first = features.levels[level].channels
-            width = settings.channels or first
-            blocks = (
-                conv_block(reads, width, settings.kernel, norm=settings.norm, activation=settings.activation)
-                for reads in [first] + [width] * (settings.depth - 1)
-            )
-            return nn.Sequential(*blocks)
-
-        self.build_levels(features, stack)
-
-    def forward(self, features: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-        return self.run_levels(features)
-
-
-class _Head(_OverLevels):
+class _Head(OverLevels):
     """Gives a row of numbers for each prior: by a convolution on a grid, by a linear layer on regions."""
 
     def require_fit(self, features: PyramidType, priors: PriorsType) -> None:
@@ -158,7 +81,7 @@ class _Head(_OverLevels):
 class ClassHead(_Head, name="class_head", kind="head"):
     """A logit for each class of each prior."""
 
-    class Settings(_OverLevels.Settings):
+    class Settings(OverLevels.Settings):
         activation: Literal["sigmoid", "softmax", "margin"] = "sigmoid"
         """Independent classes; a softmax over the background and the classes; or an SVM's plain margins."""
         prior: float = Field(default=0.01, gt=0, lt=1)
@@ -186,7 +109,7 @@ class ClassHead(_Head, name="class_head", kind="head"):
 class ScoreHead(_Head, name="score_head", kind="head"):
     """One logit for each prior. Its loss decides what it means: centre-ness, IoU or objectness."""
 
-    class Settings(_OverLevels.Settings):
+    class Settings(OverLevels.Settings):
         prior: float = Field(default=0.5, gt=0, lt=1)
         """The score before training."""
 
@@ -206,7 +129,7 @@ class ScoreHead(_Head, name="score_head", kind="head"):
 class BoxHead(_Head, name="box_head", kind="head"):
     """A box for each prior. The coding travels with the edge, so losses and decoders always agree on it."""
 
-    class Settings(_OverLevels.Settings):
+    class Settings(OverLevels.Settings):
         coding: Literal["deltas", "distances"] = "deltas"
         """Shift and log scale of the prior, or distances from its centre to the four sides."""
         center_weight: Factor = 1.0
@@ -228,6 +151,12 @@ class BoxHead(_Head, name="box_head", kind="head"):
         def _nothing_ignored(self) -> Self:
             idle = ("activation", "unit") if self.coding == "deltas" else ("center_weight", "size_weight")
             self.require_defaults(idle, f"coding: {self.coding}")
+            if self.standardize and self.coding == "distances":
+                raise Mismatch(
+                    "standardised codes go under 0, which `distances` cannot",
+                    at="standardize",
+                    fix="remove it, or use `coding: deltas`",
+                )
             return self
 
     settings: Settings
@@ -235,7 +164,7 @@ class BoxHead(_Head, name="box_head", kind="head"):
 
     def infer(self, features: PyramidType, priors: PriorsType) -> BoxesType:
         self.require_fit(features, priors)
-        return BoxesType(priors, self._coding(), self.settings.per_class)
+        return BoxesType(priors, self._coding(), self.settings.per_class or self.settings.standardize)
 
     def build(self, features: PyramidType, priors: PriorsType) -> None:
         self.coding = self._coding()

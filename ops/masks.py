@@ -26,7 +26,7 @@ class MaskHead(Op, name="mask_head", kind="head"):
             raise Mismatch(message, at="features", fix="cut the regions out with `roi_align` first")
         self.require_same_priors("features", features.grid.regions, "regions", regions)
         if not regions.classified:
-            message = f"a mask belongs to a class, but {self.wired('regions')} has none"
+            message = f"a mask belongs to a class, but the regions of {self.wired('regions')} have none"
             raise Mismatch(message, at="regions", fix="use the final detections, or a `pick_regions`")
         return MasksType(regions, features.grid.sides[0])
 

@@ -125,9 +125,10 @@ class Op(nn.Module):
 
     def require_same_priors(self, port: str, priors: PriorsType, other_port: str, others: PriorsType) -> None:
         if priors.origin != others.origin:
+            other, origin = self.wired(other_port), f"`{others.origin}`"
+            instead = f"not for {origin}" if other == origin else f"but {other} for {origin}"
             raise Mismatch(
-                f"{self.wired(port)} is for `{priors.origin}`, "
-                f"but {self.wired(other_port)} for `{others.origin}`",
+                f"{self.wired(port)} is for `{priors.origin}`, {instead}",
                 at=port,
                 fix="give both nodes the same priors",
             )

@@ -55,7 +55,7 @@ class TopK(Op, name="top_k", kind="postprocess"):
             raise Mismatch(
                 f"{self.wired('boxes')} has a box for each class, but {self.wired('scores')} has no classes",
                 at="boxes",
-                fix="take the scores from a `class_head`, or remove `per_class`",
+                fix="take the scores from a `class_head`, or remove `per_class` and `standardize`",
             )
         if quality is not None and quality.classes is not None:
             raise Mismatch(

@@ -129,7 +129,7 @@ class BoxesType(EdgeType):
     noun = "boxes"
     priors: PriorsType
     coding: Coding
-    per_class: bool = False
+    per_class: bool = False  # the box depends on the class
 
     def __str__(self) -> str:
         return f"{'class boxes' if self.per_class else 'boxes'} as {self.coding.name}"

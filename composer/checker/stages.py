@@ -10,8 +10,9 @@ from composer.checker.settings import entries
 from composer.checker.typed import Mode, TypedGraph, TypedNode, TypedStage
 from composer.errors import suggest
 from composer.training.recipe import Recipe, Stage
+from ops.box_losses import SquaredLoss
 from ops.heads import BoxHead
-from ops.losses import HingeLoss, SquaredLoss
+from ops.score_losses import HingeLoss
 from ops.types import BoxesType, ScoresType, regions_of
 
 WHOLE_RUN = "train"
@@ -40,12 +41,14 @@ def check_stages(
         if len(report) > before:
             continue
         roots = [graph.results[loss].node for loss in losses]
+        snapshot = _with_their_regions(graph, snapshot)
+        trained -= _owners(graph, reset)
         if stage.solver == "gradient":
             learning = _reached(graph, roots, snapshot) - _owners(graph, frozen)
             if not learning:
                 report.error(place, f"the stage `{name}` has no weights to train", "freeze fewer nodes")
         else:
-            learning = _solved(name, stage, graph, roots, place, report)
+            learning = _solved(name, stage, graph, roots, trained, place, report)
         trained |= learning
         stages.append(
             TypedStage(
@@ -83,6 +86,14 @@ def _owners(graph: TypedGraph, paths: Iterable[str]) -> frozenset[str]:
     return frozenset(graph.nodes[path].owner for path in paths if graph.nodes[path].weights.shapes)
 
 
+def _with_their_regions(graph: TypedGraph, paths: tuple[str, ...]) -> tuple[str, ...]:
+    """Adds the nodes that made the regions which `paths` speak of: made again, those would differ."""
+    kinds = (kind for path in paths for kind in graph.nodes[path].outputs.values())
+    spoken_of = (regions_of(kind) or getattr(kind, "priors", None) for kind in kinds)
+    origins = (priors.origin for priors in spoken_of if priors is not None and not priors.grids)
+    return tuple(dict.fromkeys([*paths, *(origin for origin in origins if origin in graph.nodes)]))
+
+
 def _reached(graph: TypedGraph, roots: list[str], walls: Collection[str]) -> set[str]:
     """The owners of the trainable weights that the gradients of `roots` reach."""
     reached, owners = set(roots), set()
@@ -94,7 +105,13 @@ def _reached(graph: TypedGraph, roots: list[str], walls: Collection[str]) -> set
 
 
 def _solved(
-    name: str, stage: Stage, graph: TypedGraph, roots: list[str], place: Span, report: Report
+    name: str,
+    stage: Stage,
+    graph: TypedGraph,
+    roots: list[str],
+    trained: set[str],
+    place: Span,
+    report: Report,
 ) -> set[str]:
     """The head whose weights a solver sets."""
     loss = graph.nodes[roots[0]]
@@ -103,6 +120,9 @@ def _solved(
     if needs:
         message = f"the `{stage.solver}` solver of the stage `{name}` needs {needs}"
         report.error(place, message, "change the stage's `losses`, or remove `solver` to use gradients")
+    elif stage.solver == "statistics" and head.owner in trained:
+        message = f"the stage `{name}` would rescale the codes of `{head.path}` after they are learnt"
+        report.error(place, message, f"put it before the stages that train `{head.path}`")
     return set() if needs or stage.solver == "statistics" else {head.owner}
 
 
@@ -148,5 +168,5 @@ def _report_left_out(
         report.error(
             place,
             f"no stage trains {', '.join(random)}, which would stay random",
-            "freeze it in fewer stages",
+            "train it in some stage: unfrozen, and after any `reset` of it",
         )

@@ -20,6 +20,7 @@ _CPU_BUDGET, _ACCELERATOR_BUDGET = 2**23, 2**28
 class RegionSteps:
     steps: tuple[Step, ...]
     region_slots: tuple[str, ...]  # the inputs that hold the regions; all of them the same ones
+    map_slots: tuple[str, ...]  # the inputs that already hold a map for each region
     exports: tuple[str, ...]
     frees: tuple[str, ...]
     row_size: int  # the numbers in the largest layer's output for one region
@@ -33,6 +34,7 @@ class RegionSteps:
         made = []
         for chunk in chunks:
             local = {**values, **dict.fromkeys(self.region_slots, regions.gathered(chunk))}
+            local.update({slot: _some_rows(values[slot], chunk) for slot in self.map_slots})
             for step in self.steps:
                 step.execute(local)
             made.append([local[slot] for slot in self.exports])
@@ -50,6 +52,10 @@ class RegionSteps:
 
     def rewritten(self, change: Callable[[Step], Step]) -> RegionSteps:
         return replace(self, steps=tuple(map(change, self.steps)))
+
+
+def _some_rows(maps: Tensor | tuple[Tensor], rows: Tensor) -> Tensor | tuple[Tensor]:
+    return maps[rows] if isinstance(maps, Tensor) else (maps[0][rows],)
 
 
 def _reassembled(chunks: list[Any], rows: Tensor, regions: Priors) -> Any:

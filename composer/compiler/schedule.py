@@ -42,13 +42,15 @@ def _region_steps(graph: TypedGraph, ops: Ops, nodes: list[TypedNode], live: set
     exports = tuple(slot_of(edge) for edge in made if edge in live)
     frees = tuple(slot_of(edge) for edge in read if edge not in live)
     steps = [_step(node, ops, live) for node in reversed(nodes)]
-    kinds = (graph.types[edge] for edge in made)
+    given_maps = [edge for edge in read if regions_of(graph.types[edge]) is not None]
+    kinds = (graph.types[edge] for edge in made + given_maps)
     maps = [kind.levels[0] if isinstance(kind, PyramidType) else kind for kind in kinds]
     row_size = max(
         max(m.channels, _LEAST_CHANNELS) * m.grid.sides[0] ** 2 for m in maps if isinstance(m, MapType)
     )
     region_slots = tuple(slot_of(edge) for edge in read if isinstance(graph.types[edge], PriorsType))
-    return RegionSteps(tuple(reversed(steps)), region_slots, exports, frees, row_size)
+    map_slots = tuple(map(slot_of, given_maps))
+    return RegionSteps(tuple(reversed(steps)), region_slots, map_slots, exports, frees, row_size)
 
 
 def _units(graph: TypedGraph, nodes: list[TypedNode]) -> list[list[TypedNode]]:

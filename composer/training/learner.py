@@ -40,12 +40,8 @@ class Learner:
         graph = model.checked.graphs["train"]
         losses = {name: graph.results[name] for name in stage.losses}
         copied = [edge for path in stage.snapshot for edge in graph.nodes[path].made()]
-        read = [
-            edge
-            for node in graph.needed_for(losses.values(), copied)
-            for edge in node.edges()
-            if edge in copied
-        ]
+        inputs = [edge for node in graph.needed_for(losses.values(), copied) for edge in node.edges()]
+        read = [edge for edge in [*inputs, *losses.values()] if edge in copied]
         self._losses = self.model.program("train", losses, copied)
         self._copied = earlier and earlier.eval().program("train", {slot_of(edge): edge for edge in read})
 

@@ -47,6 +47,7 @@ class Loop:
         identity: dict[str, Any],
     ) -> None:
         self.model, self.plans, self.dataset, self.folder = model, plans, dataset, folder
+        _clear_regressors(model, plans)
         reset = {path for plan in plans for path in plan.stage.reset}
         self.progress = Progress(
             identity, {path: copy.deepcopy(model.nodes[path].state_dict()) for path in sorted(reset)}
@@ -124,3 +125,14 @@ class Loop:
         if self.progress.best_at == (self.progress.stage, step):
             self.model.save(self.folder.best)
         self.model.save(self.folder.last)
+
+
+def _clear_regressors(model: Model, plans: list[StagePlan]) -> None:
+    """A box head that waits for its ridge stage leaves regions as they are, in the validations before it."""
+    trained: set[str] = set()
+    for plan in plans:
+        if plan.stage.settings.solver == "ridge":
+            for path in plan.stage.trained - trained:
+                for parameter in model.nodes[path].parameters():
+                    parameter.detach().zero_()
+        trained |= plan.stage.trained

@@ -47,7 +47,8 @@ class SvmSolver(Solver):
         for label, cache in enumerate(self.state["caches"]):
             self._refit(cache)
             layer.weight[label] = cache["weights"][:-1] * self.state["factor"]
-            layer.bias[label] = cache["weights"][-1] * BIAS_FEATURE
+            # Without any example the fit is a margin of 0 everywhere, which would count as a detection.
+            layer.bias[label] = cache["weights"][-1] * BIAS_FEATURE if cache["weights"].any() else -1
 
     def _rows(self, features: Tensor) -> Tensor:
         return F.pad(features * self.state["factor"], (0, 1), value=BIAS_FEATURE)
