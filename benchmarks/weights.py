@@ -13,7 +13,8 @@ class Spread:
 
     deviation: float
     level: float = 0.0
-    above: int | None = None  # how many outputs of an image exceed `level`; left out, half of them
+    above: int | None = None  # how many outputs of an image exceed `level`; left out, it is their mean
+    background: float = 0.0  # how far the first of each prior's class logits stands above the others
 
 
 @torch.no_grad()
@@ -24,8 +25,13 @@ def fit_norms(model: nn.Module, run: Callable[[], object]) -> None:
         if isinstance(module, nn.BatchNorm2d | nn.GroupNorm):
             # Residual branches are weak in a trained network; strong random ones amplify rounding errors.
             module.weight.uniform_(0.7, 1.3).mul_(0.2 if path.endswith(".bn3") else 1)
-        if isinstance(module, nn.BatchNorm2d | nn.GroupNorm | nn.Conv2d) and module.bias is not None:
+        if (
+            isinstance(module, nn.BatchNorm2d | nn.GroupNorm | nn.Conv2d | nn.Linear)
+            and module.bias is not None
+        ):
             module.bias.normal_(std=0.05)
+    if not norms:
+        return
     momenta = [norm.momentum for norm in norms]
     for norm in norms:
         norm.train().momentum = 1.0
@@ -37,26 +43,31 @@ def fit_norms(model: nn.Module, run: Callable[[], object]) -> None:
 
 
 @torch.no_grad()
-def spread_outputs(layers: Mapping[nn.Conv2d, Spread], run: Callable[[], object]) -> None:
+def spread_outputs(
+    layers: Mapping[nn.Conv2d | nn.Linear, Spread], run: Callable[[], object], classes: int
+) -> None:
     """Rescales and shifts each layer so that its outputs in `run` have its spread."""
     seen: dict[nn.Module, list[Tensor]] = {layer: [] for layer in layers}
     for layer in layers:
         assert layer.bias is not None
         layer.bias.zero_()
     hooks = [
-        layer.register_forward_hook(lambda at, _, out: seen[at].append(out.flatten(2))) for layer in layers
+        layer.register_forward_hook(lambda at, _, out: seen[at].append(out.reshape(*out.shape[:2], -1)))
+        for layer in layers
     ]
     run()
     for hook in hooks:
         hook.remove()
     for layer, spread in layers.items():
-        outputs = torch.cat(seen[layer], dim=2)  # [B, channels, cells of all levels]
+        outputs = torch.cat(seen[layer], dim=2)  # [images or regions, channels, cells of all levels]
         # Centred by channel, or a few classes would win everywhere.
         means = outputs.mean(dim=(0, 2))
         centred = (outputs - means[:, None]).flatten()
-        gain, half = spread.deviation / centred.std(), len(centred) // 2
-        above = half if spread.above is None else min(half, spread.above * len(outputs))
-        cut = centred.topk(above, sorted=False).values.min()
+        gain, cut = spread.deviation / centred.std(), 0.0
+        if spread.above is not None:
+            above = min(len(centred) // 2, spread.above * len(outputs))
+            cut = float(centred.topk(above, sorted=False).values.min())
         assert layer.bias is not None
         layer.weight.mul_(gain)
         layer.bias.copy_(spread.level - gain * (means + cut))
+        layer.bias[::classes] += spread.background

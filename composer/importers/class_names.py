@@ -23,14 +23,17 @@ def read_names(file: Path) -> list[str]:
     return lines
 
 
-def class_names(count: int, given: Sequence[str] | None) -> list[str]:
+def class_names(count: int, given: Sequence[str] | None, background: bool = False) -> dict[int, str]:
+    """Their label -> a name. With `background`, label 0 of the `count` is no class, and needs no name."""
+    labels = range(int(background), count)
     if given is None:
         given = _COCO_CATEGORIES if count == len(_COCO_CATEGORIES) else [str(label) for label in range(count)]
-    if len(given) != count:
+    if len(given) not in (count, len(labels)):
         hint = "; torchvision counts the background, so put a name for it first"
         raise UserError(
-            f"the weights have {count} classes, but there are {len(given)} names"
-            + (hint if len(given) == count - 1 else "")
+            f"the weights have {len(labels)} classes{' and the background' if background else ''}, "
+            f"but there are {len(given)} names" + (hint if len(given) == count - 1 else "")
         )
-    uses = Counter(given)  # COCO's unused ids are all called `N/A`
-    return [name if uses[name] == 1 else f"{name} {label}" for label, name in enumerate(given)]
+    names = dict(zip(labels, given[-len(labels) :], strict=True))
+    uses = Counter(names.values())  # COCO's unused ids are all called `N/A`
+    return {label: name if uses[name] == 1 else f"{name} {label}" for label, name in names.items()}

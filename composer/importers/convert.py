@@ -42,12 +42,16 @@ def _convert(
         state = bare_state_dict(checkpoint)
         architecture = _recognise(state)
         sources = _sources(architecture, state)
-        names = class_names(_class_count(architecture, state, sources), classes)
+        names = class_names(_class_count(architecture, state, sources), classes, architecture.background)
     except UserError as error:
         raise UserError(f"{place}{error}") from error
     implied = next((sets for start, sets in architecture.published.items() if digest.startswith(start)), ())
-    model = Model(check(architecture.blueprint, len(names), overrides=[*implied, *overrides]), names)
+    checked = check(architecture.blueprint, len(names), overrides=[*implied, *overrides])
+    model = Model(checked, list(names.values()), category_ids=list(names))
     weights = _absent_weights(architecture, model) | {ours: state[key] for ours, key in sources.items()}
+    for key in weights.keys() & architecture.matrices:
+        if weights[key].shape[2:] == (1, 1):
+            weights[key] = weights[key].flatten(1)
     if faults := _faults(weights, model.weights(), sources):
         raise UserError(
             f"{place}these weights look like `{architecture.name}`, "
@@ -91,6 +95,8 @@ def _class_count(architecture: Architecture, state: Mapping[str, Tensor], source
             f"`{architecture.name}` has {architecture.rows_per_class} class biases for each class, "
             f"but these weights have {rows} in all"
         )
+    if architecture.background and rows == architecture.rows_per_class:
+        raise UserError("these weights have no class but the background")
     return rows // architecture.rows_per_class
 
 

@@ -9,10 +9,10 @@ from types import SimpleNamespace
 import pytest
 import safetensors.torch
 import torch
-from torchvision.models.detection import RetinaNet_ResNet50_FPN_Weights
+from torchvision.models import get_model_weights
 
 import composer
-from benchmarks.peers import PEERS, freeze
+from benchmarks.peers import PEERS
 from composer import UserError
 from composer.importers import import_model, import_state_dict
 from composer.importers.class_names import class_names, read_names
@@ -45,28 +45,38 @@ def imported():
 
 @pytest.mark.parametrize(
     ("name", "published", "tower_biases"),
-    [("retinanet", 34_014_999, 0), ("fcos", 32_269_600, 0), ("retinanet_v2", 38_198_935, 8 * 256)],
+    [
+        ("retinanet", 34_014_999, 0),
+        ("fcos", 32_269_600, 0),
+        ("retinanet_v2", 38_198_935, 8 * 256),
+        ("faster_rcnn_fpn", 41_755_286, 0),
+        ("mask_rcnn", 44_401_393, 0),
+        ("ssd", 35_641_826, 0),
+    ],
 )
 def test_coco_models_have_the_published_size_and_names(name, published, tower_biases):
     theirs = peer(name, classes=91)
-    if PEERS[name].frozen:
-        freeze(theirs.backbone.body)
+    PEERS[name].freeze(theirs)
     model = import_state_dict(theirs.state_dict())
     assert sum(weight.numel() for weight in theirs.parameters()) == published
     assert sum(weight.numel() for weight in model.parameters()) == published + tower_biases
-    assert [model.classes[label] for label in (1, 12, 90)] == ["person", "N/A 12", "toothbrush"]
-    assert model.category_ids == tuple(range(91))
+    names = dict(zip(model.category_ids, model.classes, strict=True))
+    assert [names[category] for category in (1, 12, 90)] == ["person", "N/A 12", "toothbrush"]
+    assert model.category_ids == tuple(range(0 if name.startswith(("retinanet", "fcos")) else 1, 91))
 
 
-def test_the_older_key_layout(imported):
+@pytest.mark.parametrize(("name", "renamed"), [("retinanet", 28), ("faster_rcnn_fpn", 18), ("mask_rcnn", 26)])
+def test_the_older_key_layout(name, renamed):
     def older(key):
         key = re.sub(r"(_blocks\.\d)\.0\.", r"\1.", key)
+        key = key.replace("rpn.head.conv.0.0.", "rpn.head.conv.")
+        key = re.sub(r"mask_head\.(\d)\.0\.", lambda block: f"mask_head.mask_fcn{int(block[1]) + 1}.", key)
         return re.sub(r"_head\.conv\.(\d)\.0\.", lambda block: f"_head.conv.{2 * int(block[1])}.", key)
 
-    state = {older(key): tensor for key, tensor in state_of("retinanet").items()}
-    assert len(state.keys() - state_of("retinanet").keys()) == 28
-    peer("retinanet").load_state_dict(state)  # torchvision knows this layout too
-    assert same_weights(import_state_dict(state), imported)
+    state = {older(key): tensor for key, tensor in state_of(name).items()}
+    assert len(state.keys() - state_of(name).keys()) == renamed
+    peer(name).load_state_dict(state)  # torchvision knows this layout too
+    assert same_weights(import_state_dict(state), import_state_dict(state_of(name)))
 
 
 @pytest.mark.parametrize("holder", ["model", "state_dict"])
@@ -91,9 +101,10 @@ def test_the_command_writes_a_model_file(imported, tmp_path):
     assert model.max_detections == 7
 
 
-def test_the_published_retinanet_is_known_by_its_hash(tmp_path, monkeypatch):
-    torch.save(state_of("retinanet"), tmp_path / "renamed.pth")
-    start = re.search(r"-(\w+)\.pth", RetinaNet_ResNet50_FPN_Weights.COCO_V1.url)[1]
+@pytest.mark.parametrize("name", ["retinanet", "faster_rcnn_fpn", "mask_rcnn"])
+def test_published_files_are_known_by_their_hashes(name, tmp_path, monkeypatch):
+    torch.save(state_of(name), tmp_path / "renamed.pth")
+    start = re.search(r"-(\w+)\.pth", get_model_weights(PEERS[name].construct).COCO_V1.url)[1]
     monkeypatch.setattr(
         hashlib, "file_digest", lambda *_: SimpleNamespace(hexdigest=lambda: start + "0" * 56)
     )
@@ -147,6 +158,20 @@ def test_missing_and_damaged_files_are_refused(name, tmp_path):
         (tmp_path / name).write_bytes(content)
         with pytest.raises(UserError, match="not a whole"):
             import_model(tmp_path / name, None, ())
+
+
+@pytest.mark.parametrize("names", [["cat", "dog"], ["background", "cat", "dog"]])
+def test_a_softmax_background_needs_no_name(names):
+    model = import_state_dict(state_of("ssd"), names)
+    assert (model.classes, model.category_ids) == (("cat", "dog"), (1, 2))
+
+
+def test_a_softmax_needs_a_name_for_each_other_class():
+    assert class_names(3, None, background=True) == {1: "1", 2: "2"}
+    with pytest.raises(UserError, match=r"2 classes and the background, but there are 1 names$"):
+        class_names(3, ["cat"], background=True)
+    with pytest.raises(UserError, match="no class but the background"):
+        import_state_dict(state_of("ssd") | {"head.classification_head.module_list.0.bias": torch.zeros(4)})
 
 
 def test_names_that_would_shift_the_labels_are_refused(tmp_path):
