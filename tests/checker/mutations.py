@@ -24,13 +24,18 @@ ODD_VALUES = [
 ]
 NUMBERS = [0, 0.001, 0.1, 0.5, 0.999, 1, 2, 3, 5, 8, 16, 31]
 LISTS = [[], [1], [24], [0.5, 2], [16, 32], [8, [16, 48]], [8, 16, 32]]
+INSERTED = ["conv", "conv", "upsample", "tower", "fpn_level", "nms", "add", "by_mode"]
+INSERTED += ["max_pool", "deconv", "l2_norm", "linear", "balanced_sampler"]
 
 
 def mutate(document, random):
     """Edits `document` in place, once to three times."""
     edits = [_set] * 5 + [_rewire, _rewire, _insert, _insert, _swap_op, _share, _bypass, _resize, _expose]
+    edits += [_restage] * 2
     for _ in range(random.choice([1, 1, 2, 3])):
         nodes = document["nodes"]
+        for node in nodes.values():
+            node.setdefault("in", {})
         random.choice(edits)(document, nodes[random.choice(list(nodes))], random)
 
 
@@ -61,11 +66,13 @@ def _set(document, node, random):
 
 
 def _any_edge(document, random):
-    port = random.choice([""] * 12 + [".merged", ".c2", ".out"])
-    return random.choice([*document["nodes"], "image", "truth"]) + port
+    port = random.choice([""] * 12 + [".merged", ".c2", ".out", ".match"])
+    return random.choice([*document["nodes"], "image", "truth", "regions"]) + port
 
 
 def _replace_input(node, random, replacement):
+    if not node["in"]:  # it reads only the image, unasked
+        return
     port = random.choice(list(node["in"]))
     holder, key = node["in"], port
     if isinstance(node["in"][port], list):
@@ -79,7 +86,7 @@ def _rewire(document, node, random):
 
 def _insert(document, node, random):
     def through_a_new_node(old):
-        op = random.choice(["conv", "conv", "upsample", "tower", "fpn_level", "nms", "add", "by_mode"])
+        op = random.choice(INSERTED)
         ports = {"train": old, "predict": random.choice([old, _any_edge(document, random)])}
         new = {"op": op, "in": ports if op == "by_mode" else {next(iter(OPS[op].ports)): old}}
         _set(document, new, random)
@@ -108,7 +115,7 @@ def _become(node, **head):
 
 def _bypass(document, node, random):
     def its_input(old):
-        wire = next(iter(document["nodes"].get(old, {"in": {"": old}})["in"].values()))
+        wire = next(iter(document["nodes"].get(old, {"in": {}})["in"].values()), old)
         return wire[0] if isinstance(wire, list) else wire
 
     _replace_input(node, random, its_input)
@@ -119,8 +126,26 @@ def _resize(document, node, random):
         long_side=random.choice([64, 65, 77, 100]),
         multiple=random.choice([8, 9, 16, 24, 32, 50, 64]),
         antialias=random.random() < 0.5,
+        fit=random.choice(["pad", "stretch"]),
+        amodal=random.random() < 0.5,
     )
 
 
 def _expose(document, node, random):
-    document["outputs"][random.choice(["detections", "extra"])] = _any_edge(document, random)
+    document["outputs"][random.choice(["detections", "proposals", "masks", "extra"])] = _any_edge(
+        document, random
+    )
+
+
+def _restage(document, node, random):
+    stages, losses = document["train"]["stages"], list(document["losses"])
+    if not stages:
+        stages["first"] = {"losses": losses}
+    stage = {"losses": random.sample(losses, random.choice([1, len(losses)]))}
+    if random.random() < 0.2:
+        stage["solver"] = random.choice(["svm", "ridge", "statistics"])
+    else:
+        stage[random.choice(["freeze", "reset", "snapshot", "snapshot"])] = random.sample(
+            list(document["nodes"]), 2
+        )
+    stages[f"stage{len(stages)}"] = stage

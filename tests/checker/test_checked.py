@@ -71,7 +71,10 @@ def test_the_resolved_document_inlines_parts_and_writes_defaults_out():
         "in": {"candidates": "chosen"},
         "iou": 0.5,
         "keep": {"train": 20, "predict": 10},
-        "per_class": True,
+        "among": "class",
+        "soft": "none",
+        "sigma": 0.5,
+        "floor": 0.001,
     }
     assert nodes["twin/1/conv"] == {"share": "block/1/conv", "in": {"features": "twin/0/sum"}}
     assert document["classes"] == ["no", "010", "traffic light"]

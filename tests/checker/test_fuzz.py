@@ -12,21 +12,42 @@ import composer
 from composer.blueprint import BlueprintError, dump_blueprint, parse_blueprint
 from composer.checker import check
 from composer.checker.resolved import resolved_document
+from composer.data.batches import Batch
+from composer.samples import labelled_samples
+from composer.training.learner import Learner
+from composer.training.solvers import SOLVERS
 from tests.checker.mutations import mutate
 
 GOLDEN = Path(__file__).parent / "golden"
-SEEDS = int(os.environ.get("FUZZ_SEEDS", "80"))
+SEEDS = int(os.environ.get("FUZZ_SEEDS", "50"))
 SHAPES = [(64, 64), (3, 90), (101, 37)]
+
+
+def run_stages(model, batch):
+    model.zero_grad()
+    for stage in model.checked.stages:
+        if stage.settings.solver == "gradient":
+            learner = Learner(model, stage, 1, 1, copy.deepcopy(model) if stage.snapshot else None)
+        else:
+            learner = SOLVERS[stage.settings.solver](model, stage, 1)
+        while learner.step < learner.steps:
+            assert learner.learn(batch).isfinite().all()
 
 
 def exercise(model):
     images = [torch.randint(256, (3, *shape), dtype=torch.uint8) for shape in SHAPES]
     objects = {"boxes": torch.tensor([[2.0, 3, 30, 40], [20, 20, 29, 28]]), "labels": torch.tensor([0, 2])}
     nothing = {"boxes": torch.zeros(0, 4), "labels": torch.zeros(0, dtype=torch.int64)}
-    for batch, targets in ((images, [objects, nothing, objects]), (images[1:2], [nothing])):
-        total = sum(model.losses(batch, targets).values())
+    targets = [
+        target | {"masks": torch.ones(len(target["labels"]), *shape, dtype=torch.uint8)}
+        for target, shape in zip([objects, nothing, objects], SHAPES, strict=True)
+    ]
+    for rows in (slice(None), slice(1, 2)):
+        total = sum(model.losses(images[rows], targets[rows]).values())
         total.backward()
         assert total.isfinite()
+    if model.checked.recipe.stages:
+        run_stages(model, Batch(*model._batch(labelled_samples(images[:1], targets[:1], 3))[:3], []))
     assert all(weight.grad.isfinite().all() for weight in model.parameters() if weight.grad is not None)
     for found in model.predict(images):
         assert found.boxes.isfinite().all() and len(found.boxes) <= model.max_detections
@@ -36,7 +57,7 @@ def exercise(model):
     )
 
 
-@pytest.mark.parametrize("start", ["base", "rich"])
+@pytest.mark.parametrize("start", ["base", "rich", "two_stage", "staged", "fixed"])
 def test_a_mutant_is_refused_or_runs(start, tmp_path):
     original = resolved_document(composer.check(GOLDEN / f"{start}.yaml"))
     ran, failures = 0, []

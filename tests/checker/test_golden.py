@@ -23,8 +23,10 @@ def test_message(path, monkeypatch):
     assert f"{raised.value}\n" == expected.read_text(encoding="utf-8")
 
 
-def test_the_base_itself_is_sound():
-    assert list(composer.check(GOLDEN / "base.yaml").graphs["predict"].results) == ["detections"]
+@pytest.mark.parametrize("base", ["base", "two_stage", "staged", "fixed"])
+def test_the_base_itself_is_sound(base):
+    expected = ["detections", "masks"] if base == "two_stage" else ["detections"]
+    assert list(composer.check(GOLDEN / f"{base}.yaml").graphs["predict"].results) == expected
 
 
 def test_every_message_has_its_blueprint():

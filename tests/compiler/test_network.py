@@ -96,7 +96,8 @@ nodes:
     torch.testing.assert_close(model.read("chosen", [IMAGE], [TARGET]), fine)
     assert model.read("points", IMAGE).boxes[0, 0].tolist() == [-4, -4, 4, 4]
     assert model.read("points", [IMAGE], [TARGET]).boxes[0, 0].tolist() == [0, 0, 8, 8]
-    assert not model.needs_truth("train", Edge("points"))
+    needed = model.checked.graphs["train"].needed_for([Edge("points")])
+    assert all(Edge("truth") not in node.edges() for node in needed)
 
 
 @pytest.mark.parametrize("name", ["train", "keys", "training", "forward", "no", "010"])

@@ -31,13 +31,14 @@ def priors_type(*strides, per_cell=1):
 
 IMAGE = ImageType(3, grid(1))
 PRIORS = priors_type(8)
+REGIONS = PriorsType("regions", (), ())
 MATCH = MatchType(PRIORS, "IoU")
 DELTAS = Deltas()
 
 
-def make(op_name, types, *, classes=3, read=(), **settings):
+def make(op_name, types, *, classes=3, read=(), path="node", **settings):
     """The op, built for the input `types`. Its `types_out` is what the type rule gave."""
-    op = OPS[op_name](OPS[op_name].Settings(**settings), Context("node", classes, read=frozenset(read)))
+    op = OPS[op_name](OPS[op_name].Settings(**settings), Context(path, classes, read=frozenset(read)))
     op.types_out = op.output_types(types)
     op.build(**types)
     return op

@@ -35,12 +35,12 @@ def test_iou_thresholds_by_hand():
     assert match.quality.tolist() == [[1, 0.5, 0, 0, 0]]
 
 
-@pytest.mark.parametrize("keep_best", [True, False])
-def test_iou_assigner_is_torchvisions_matcher(keep_best):
+@pytest.mark.parametrize("best", ["ties", "none"])
+def test_iou_assigner_is_torchvisions_matcher(best):
     boxes, objects = random_boxes(600), random_boxes(3, 12)
-    match = assign("iou_assigner", priors_of(boxes), truth_of(*objects), negative=0.3, keep_best=keep_best)
+    match = assign("iou_assigner", priors_of(boxes), truth_of(*objects), negative=0.3, best=best)
     for image in range(3):
-        expected = Matcher(0.5, 0.3, keep_best)(box_iou(objects[image], boxes))
+        expected = Matcher(0.5, 0.3, best == "ties")(box_iou(objects[image], boxes))
         ours = torch.where(match.positive, match.objects, torch.where(match.negative, -1, -2))
         assert torch.equal(ours[image], expected)
 
@@ -68,10 +68,10 @@ def test_a_small_difficult_object_spares_the_prior_that_would_have_found_it():
     assert roles(assign("iou_assigner", priors, truth_of([[2, 2, 6, 6]], ignored=[0]))) == ".-"
 
 
-@pytest.mark.parametrize("keep_best", [True, False])
-def test_a_prior_that_matches_a_difficult_object_is_spared(keep_best):
+@pytest.mark.parametrize("best", ["ties", "none"])
+def test_a_prior_that_matches_a_difficult_object_is_spared(best):
     truth = truth_of([[0, 0, 8, 8]], ignored=[0])
-    assert roles(assign("iou_assigner", points((4, 4), (5, 5), (30, 4)), truth, keep_best=keep_best)) == "..-"
+    assert roles(assign("iou_assigner", points((4, 4), (5, 5), (30, 4)), truth, best=best)) == "..-"
 
 
 def test_padding_among_the_priors_takes_no_part():

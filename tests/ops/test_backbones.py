@@ -4,7 +4,7 @@ import torch
 from torch.testing import assert_close
 
 from ops import Mismatch
-from ops.backbones import DownloadError
+from ops.zoo import DownloadError
 from tests.ops.harness import IMAGE, images, make
 
 FAMILIES = [
@@ -23,7 +23,7 @@ def backbone(name="test_resnet", read=("c3", "c5"), **settings):
 
 def changed_by_a_step(op):
     before = {name: tensor.clone() for name, tensor in op.state_dict().items()}
-    sum(made.sum() for made in op.eval().train()(images(64, 64, batch=2)).values()).backward()
+    sum(made.sum() for made in op.eval().train()(images(64, 64, batch=2).pixels).values()).backward()
     for parameter in op.parameters():
         if parameter.grad is not None:
             parameter.data += 1
@@ -32,10 +32,10 @@ def changed_by_a_step(op):
 
 @pytest.mark.parametrize("name", FAMILIES)
 def test_outputs_are_timms_and_have_the_inferred_shapes(name):
-    op, image = backbone(name).eval(), images(32, 96)
+    op, image = backbone(name).eval(), images(32, 96).pixels
     reference = timm.create_model(name, features_only=True).eval()
     reference.load_state_dict(op.net.state_dict())
-    expected = dict(zip(reference.feature_info.reduction(), reference(image.pixels), strict=True))
+    expected = dict(zip(reference.feature_info.reduction(), reference(image), strict=True))
     made = op(image)
     assert list(made) == ["c3", "c5"] and next(iter(op.types_out)) == "c5"
     for port, features in made.items():
@@ -46,7 +46,7 @@ def test_outputs_are_timms_and_have_the_inferred_shapes(name):
 
 @pytest.mark.parametrize("name", FAMILIES)
 def test_a_frozen_stage_gives_the_same_map_after_a_step(name):
-    op, image = backbone(name, read=("c3", "c4"), freeze="c3"), images(32, 32)
+    op, image = backbone(name, read=("c3", "c4"), freeze="c3"), images(32, 32).pixels
     before = op.eval()(image)
     changed_by_a_step(op)
     after = op.eval()(image)
@@ -56,7 +56,7 @@ def test_a_frozen_stage_gives_the_same_map_after_a_step(name):
 @pytest.mark.parametrize("name", FAMILIES)
 def test_every_trainable_weight_gets_a_gradient_when_late_stages_are_unread(name):
     op = backbone(name, read=("c3",))
-    op(images(32, 32, batch=2))["c3"].sum().backward()
+    op(images(32, 32, batch=2).pixels)["c3"].sum().backward()
     assert [
         path for path, weight in op.named_parameters() if weight.requires_grad and weight.grad is None
     ] == []
@@ -80,7 +80,7 @@ def test_batch_norm_learns_unless_frozen():
 def test_one_image_of_one_cell_trains(name, read):
     op = backbone(name, read=(read,), freeze="c2").train()
     modes = [module.training for module in op.modules()]
-    assert op(images(32, 32))[read].isfinite().all()
+    assert op(images(32, 32).pixels)[read].isfinite().all()
     assert [module.training for module in op.modules()] == modes
 
 
@@ -121,5 +121,8 @@ def test_published_weights_fill_frozen_norms_too():
         op.load_pretrained()
     except DownloadError as error:
         pytest.skip(str(error))
-    published, image = timm.create_model("resnet18.a1_in1k", True, features_only=True).eval(), images(32, 32)
-    assert_close(op.train()(image)["c3"], published(image.pixels)[2])
+    published, image = (
+        timm.create_model("resnet18.a1_in1k", True, features_only=True).eval(),
+        images(32, 32).pixels,
+    )
+    assert_close(op.train()(image)["c3"], published(image)[2])

@@ -1,6 +1,7 @@
 """What every registered op must do. The cases form one graph, so each op reads what others really make."""
 
-from dataclasses import fields, is_dataclass
+import math
+from dataclasses import fields, is_dataclass, replace
 
 import pytest
 import torch
@@ -44,7 +45,32 @@ CASES = {
     ),
     "nms": ({"candidates": "top_k"}, {"keep": 10}),
     "iou_assigner:detections": ({"priors": "nms", "truth": "truth"}, {}),
+    "max_pool": ({"features": "conv"}, {}),
+    "l2_norm": ({"features": "conv"}, {}),
+    "default_boxes": ({"levels": "square", "image": "image"}, {"scales": [0.2, 0.5], "ratios": [[2]]}),
+    "iou_assigner:one": ({"priors": "anchor_generator", "truth": "truth"}, {"best": "one"}),
+    "hard_negatives": ({"match": "iou_assigner:one", "logits": "class_head:softmax"}, {}),
+    "nms:soft": ({"candidates": "top_k"}, {"keep": 10, "soft": "gaussian"}),
+    "sliding_windows": ({"image": "image"}, {"sizes": [0.25, 0.5]}),
+    "with_truth": ({"regions": "sliding_windows", "truth": "truth"}, {}),
+    "iou_assigner:regions": ({"priors": "with_truth", "truth": "truth"}, {"per_class": True}),
+    # It keeps all, so that the outcome does not depend on how many random numbers are drawn.
+    "balanced_sampler": ({"match": "iou_assigner:regions"}, {"count": 80}),
+    "pick_regions": ({"regions": "with_truth", "match": "balanced_sampler"}, {}),
+    "warp": ({"regions": "pick_regions", "image": "image"}, {"size": 8, "context": 1}),
+    "roi_pool": ({"features": "conv", "regions": "pick_regions"}, {"size": 2}),
+    "roi_align": ({"features": "pyramid", "regions": "pick_regions"}, {"size": 3, "level_cells": 2}),
+    "embedding": ({"features": "roi_pool"}, {"name": "test_resnet"}),
+    "linear": ({"features": "roi_align"}, {"channels": 4}),
+    "deconv": ({"features": "roi_align"}, {}),
+    "class_head:margin": ({"features": "embedding", "priors": "pick_regions"}, {"activation": "margin"}),
+    "box_head:regions": ({"features": "linear", "priors": "pick_regions"}, {"per_class": True}),
+    "mask_head": ({"features": "deconv", "regions": "pick_regions"}, {}),
+    "hinge_loss": ({"logits": "class_head:margin", "match": "pick_regions.match"}, {}),
+    "squared_loss": ({"boxes": "box_head:regions", "match": "pick_regions.match"}, {}),
+    "mask_loss": ({"masks": "mask_head", "match": "pick_regions.match"}, {}),
 }
+WINDOWS = 80
 OBJECTS = [[4, 4, 24, 26], [30, 2, 80, 60]], [[41, 20, 58, 50]]
 HEIGHT, WIDTH = SIDES[1:]
 EVERY_CASE = pytest.mark.parametrize("node", CASES)
@@ -57,13 +83,25 @@ class Trial:
         torch.manual_seed(0)
         self.ops, self.types = {}, {"image": IMAGE, "truth": types.TruthType()}
         self.values = {"image": images(HEIGHT, WIDTH, batch=2), "truth": truth}
-        for node, (_, settings) in CASES.items():
+        self.types["square"] = types.MapType(3, types.Grid(8, (8,), 64))
+        self.values["square"] = torch.zeros(2, 3, 8, 8)
+        truth.mask_frames, truth.masks = (
+            truth.boxes,
+            255 * truth.valid[..., None, None].expand(-1, -1, 8, 8).byte(),
+        )
+        for seed, (node, (_, settings)) in enumerate(CASES.items()):
+            torch.manual_seed(seed)  # a sampler draws more numbers where there is more padding
             op_name = node.partition(":")[0]
-            op = self.ops[node] = make(op_name, self.inputs(node, self.types, "admit"), **settings)
+            op = self.ops[node] = make(op_name, self.inputs(node, self.types, "admit"), path=node, **settings)
             with torch.autocast("cpu", torch.bfloat16, enabled=autocast):
                 made = op(**self.inputs(node, self.values, "adapt"))
             port, self.types[node] = next(iter(op.types_out.items()))
             self.values[node] = made[port] if isinstance(made, dict) else made
+            if "match" in op.types_out:
+                self.types[f"{node}.match"], self.values[f"{node}.match"] = (
+                    op.types_out["match"],
+                    made["match"],
+                )
 
     @staticmethod
     def inputs(node, known, conversion):
@@ -82,29 +120,43 @@ def tensors(value):
     return [value] if isinstance(value, Tensor) else []
 
 
-def counts(priors):
-    cells = (grid.sides[1] * grid.sides[2] for grid in priors.grids)
+def extent(grid):
+    return grid.sides[1:] if grid.span is None else grid.sides * 2
+
+
+def counts(priors, capacity):
+    if isinstance(priors, types.DetectionsType):
+        return (priors.limit,)
+    if not priors.grids:
+        return (WINDOWS + capacity * (priors.origin == "with_truth"),)
+    cells = (math.prod(extent(grid)) for grid in priors.grids)
     return tuple(count * shapes for count, shapes in zip(cells, priors.per_cell, strict=True))
 
 
-def shapes(kind):
+def shapes(kind, capacity):
     """Of the tensors of a value of this type."""
     match kind:
         case types.MapType():
-            return [(2, kind.channels, *kind.grid.sides[1:])]
+            rows = 1 if kind.grid.regions is None else kind.grid.regions.limit
+            return [(2 * rows, kind.channels, *extent(kind.grid))]
         case types.PyramidType():
-            return [shape for level in kind.levels for shape in shapes(level)]
+            return [shape for level in kind.levels for shape in shapes(level, capacity)]
         case types.DetectionsType():
             return [(2, kind.limit, 4)] + [(2, kind.limit)] * 3
         case types.PriorsType():
-            return [(1, sum(counts(kind)), 4), (1, sum(counts(kind)))]
+            rows = 1 if kind.grids else 2, sum(counts(kind, capacity))
+            return [(*rows, 4), rows]
         case types.ScoresType():
             columns = (kind.classes or 1) + (kind.activation == "softmax")
-            return [(2, count, columns) for count in counts(kind.priors)]
+            return [(2, count, columns) for count in counts(kind.priors, capacity)]
         case types.BoxesType():
-            return [(2, count, 4) for count in counts(kind.priors)] + shapes(kind.priors)
+            levels = [(2, count, 16 if kind.per_class else 4) for count in counts(kind.priors, capacity)]
+            return levels + shapes(kind.priors, capacity)
+        case types.MasksType():
+            return [(2, kind.priors.limit, kind.side, kind.side), *shapes(kind.priors, capacity)]
         case types.MatchType():
-            return [(2, shapes(kind.priors)[0][1])] * 4
+            rows = 2, sum(counts(kind.priors, capacity))
+            return [rows] * 4 + [(*rows, 3)] * (kind.priors.origin == "with_truth")  # that one is per class
         case types.LossType():
             return [(), ()]
 
@@ -150,17 +202,28 @@ def test_the_op_and_its_settings_are_described(op):
 @EVERY_CASE
 def test_outputs_match_the_type_rule(node, plain, empty):
     for trial in (plain, empty):
-        assert [tensor.shape for tensor in tensors(trial.values[node])] == shapes(trial.types[node])
+        expected = shapes(trial.types[node], trial.values["truth"].valid.shape[1])
+        assert [tensor.shape for tensor in tensors(trial.values[node])] == expected
 
 
 @EVERY_CASE
 def test_gradients_pass_where_the_op_says(node, plain):
-    assert any(t.requires_grad for t in tensors(plain.values[node])) == plain.ops[node].passes_gradient
+    value = plain.values[node]
+    if node == "warp":  # it has no weights before it
+        image = replace(plain.values["image"], pixels=plain.values["image"].pixels.clone().requires_grad_())
+        value = plain.ops[node](plain.values["pick_regions"], image)
+    assert any(t.requires_grad for t in tensors(value)) == plain.ops[node].passes_gradient
 
 
 @EVERY_CASE
 def test_padding_rows_change_nothing(node, plain, padded):
-    assert_close(tensors(padded.values[node]), tensors(plain.values[node]), atol=0, rtol=0)
+    longer, expected = tensors(padded.values[node]), tensors(plain.values[node])
+    if getattr(plain.types[node], "priors", plain.types[node]) == plain.types["with_truth"]:
+        # These have a row for each row of the truth.
+        real = expected[0].shape[1]
+        assert not any(part[:, real:].any() for part in longer if part.dtype == torch.bool)
+        longer = [part[:, :real] for part in longer]
+    assert_close(longer, expected, atol=0, rtol=0)
 
 
 @EVERY_CASE
@@ -183,13 +246,18 @@ def test_a_crowd_costs_nothing(node, plain, crowded):
 @EVERY_CASE
 def test_boxes_and_losses_stay_float32_under_autocast(node, plain, halved):
     value = halved.values[node]
-    if isinstance(halved.types[node], types.MapType | types.PyramidType | types.ScoresType):
+    if isinstance(halved.types[node], types.MapType | types.PyramidType | types.ScoresType | types.MasksType):
         assert all(tensor.isfinite().all() for tensor in tensors(value))
         return
     assert {tensor.dtype for tensor in tensors(value) if tensor.is_floating_point()} == {torch.float32}
     without_autocast = (
         halved.ops[node](**halved.inputs(node, halved.values, "adapt")) if "head" not in node else value
     )
+    if isinstance(without_autocast, dict):
+        without_autocast = next(iter(without_autocast.values()))
     assert_close(tensors(value), tensors(without_autocast), atol=0, rtol=0)
-    if not isinstance(value, Detections) and "detections" not in node:  # close scores may swap places
+    if not isinstance(value, Detections) and node not in (
+        "iou_assigner:detections",
+        "hard_negatives",
+    ):  # close scores may swap places
         assert_close(tensors(value), tensors(plain.values[node]), atol=0.03, rtol=0.03)

@@ -63,7 +63,7 @@ def test_a_levels_scale_comes_before_the_activation(activation, expected):
 
 def test_huge_activations_give_finite_distances():
     op = make("box_head", TYPES, coding="distances")
-    assert op(tuple(level * 1e6 for level in features()), None).codes().isfinite().all()
+    assert op(tuple(level * 1e6 for level in features()), None).levels[0].isfinite().all()
 
 
 def test_the_coding_is_in_both_the_type_and_the_value():

@@ -162,7 +162,10 @@ def test_steps_and_their_average_equal_a_plain_loop(tmp_path):
     model = composer.build(write_tiny(tmp_path, variant), classes=3)
     plain = composer.build(write_tiny(tmp_path, variant), classes=3)
     plain.load_state_dict(model.state_dict())
-    learner, optimizer = Learner(model, steps=100, batch=1), torch.optim.SGD(plain.parameters(), 0.01, 0.9)
+    learner, optimizer = (
+        Learner(model, model.checked.stages[0], steps=100, batch=1),
+        torch.optim.SGD(plain.parameters(), 0.01, 0.9),
+    )
     images, targets = [random_image(64, 96)], [random_target(64, 96, 3)]
     samples = labelled_samples(images, targets, 3)
     watched, average = plain.nodes["logits"].levels[0].bias, 0
@@ -173,6 +176,6 @@ def test_steps_and_their_average_equal_a_plain_loop(tmp_path):
         torch.nn.utils.clip_grad_norm_(plain.parameters(), 10)
         optimizer.step()
         average += (watched.detach() - average) / max(1, min(2, step / 10))
-    torch.testing.assert_close(model.nodes["logits"].levels[0].bias, watched, atol=1e-3, rtol=0)
+    torch.testing.assert_close(learner.model.nodes["logits"].levels[0].bias, watched, atol=1e-3, rtol=0)
     torch.testing.assert_close(learner.averaged.nodes["logits"].levels[0].bias, average, atol=1e-3, rtol=0)
     assert (average - watched).abs().max() > 2e-3

@@ -1,0 +1,4 @@
+format: 1
+extends: ../fixed
+nodes:
+  fc: {name: vgg11}

@@ -1,0 +1,3 @@
+format: 1
+extends: ../two_stage
+outputs: {proposals: boxes}

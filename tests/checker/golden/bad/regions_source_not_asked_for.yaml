@@ -1,0 +1,4 @@
+format: 1
+extends: ../two_stage
+nodes:
+  rois: {in: {train: sampled, predict: regions}}

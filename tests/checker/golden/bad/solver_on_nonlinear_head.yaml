@@ -1,0 +1,4 @@
+format: 1
+extends: ../staged
+nodes:
+  boxes: {level_scale: true}

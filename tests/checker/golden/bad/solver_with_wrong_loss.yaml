@@ -1,0 +1,5 @@
+format: 1
+extends: ../staged
+train:
+  stages:
+    regression: {solver: svm, penalty: null}
