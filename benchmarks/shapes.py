@@ -10,10 +10,15 @@ from composer.blueprint import shipped_names
 from composer.devices import pick_device
 
 SMALL = [name for name in shipped_names() if name.startswith("small/")]
-LEAST_AP50 = 0.8
-EPOCHS = 3
-# A network that must learn the geometry of boxes as well as the classes needs longer, as do four stages.
-MORE_EPOCHS = {"small/single_object": 6, "small/faster_rcnn_4step": 6}
+LEAST_SCORE = 0.8
+# Pretrained bodies need 3 epochs. The others start from nothing, or learn geometry in a linear layer.
+EPOCHS = {"single_object": 8, "faster_rcnn_4step": 6, "darknet": 6, "yolov1": 40, "yolo": 12, "": 3}
+
+
+def shapes_for(blueprint: str) -> str:
+    if "classes" in composer.check(blueprint).blueprint.outputs:
+        return "shapes:classes"
+    return "shapes:single" if "single" in blueprint else "shapes"
 
 
 def main() -> None:
@@ -24,21 +29,19 @@ def main() -> None:
     options = parser.parse_args()
     device, missed = pick_device(options.device), []
     print(
-        f"{describe(device)}\n\n"
-        "| Blueprint | Epochs | AP | AP50 | AP75 | Seconds |\n|---|--:|--:|--:|--:|--:|"
+        f"{describe(device)}\n\n| Blueprint | Epochs | AP | AP50 or top-1 | Seconds |\n|---|--:|--:|--:|--:|"
     )
     for name in options.only:
-        data, epochs = "shapes:single" if "single" in name else "shapes", MORE_EPOCHS.get(name, EPOCHS)
+        data, epochs = shapes_for(name), next(count for part, count in EPOCHS.items() if part in name)
         with tempfile.TemporaryDirectory() as folder:
-            run = composer.train(
-                name, data, folder, size=128, epochs=epochs, device=device, overrides=["train.validations=1"]
-            )
+            once = ["train.validations=1"]
+            run = composer.train(name, data, folder, size=128, epochs=epochs, device=device, overrides=once)
             metrics = composer.evaluate(composer.load(run.last, device), data, options.split)
-        figures = " | ".join(f"{figure:.3f}" for figure in (metrics.ap, metrics.ap50, metrics.ap75))
-        print(f"| `{name}` | {epochs} | {figures} | {run.train_seconds:.0f} |", flush=True)
-        missed += [name] if (metrics.ap50 or 0) < LEAST_AP50 else []
+        ap, score = "" if metrics.ap is None else f"{metrics.ap:.3f}", metrics.ap50 or metrics.top1 or 0
+        print(f"| `{name}` | {epochs} | {ap} | {score:.3f} | {run.train_seconds:.0f} |", flush=True)
+        missed += [name] if score < LEAST_SCORE else []
     if missed:
-        sys.exit(f"under AP50 {LEAST_AP50}: {', '.join(missed)}")
+        sys.exit(f"under {LEAST_SCORE}: {', '.join(missed)}")
 
 
 if __name__ == "__main__":

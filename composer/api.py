@@ -7,14 +7,13 @@ import torch
 
 from composer import checker
 from composer.blueprint import load_blueprint, parse_blueprint
+from composer.blueprint.limits import MAX_CLASSES
 from composer.checker import Checked
 from composer.devices import pick_device
 from composer.errors import UserError
 from composer.model import Model
 from composer.model_file import read_model_file
 from composer.transfer import initialize
-
-MAX_CLASSES = 100_000
 
 
 def check(blueprint: str | Path, classes: int | None = None, *, overrides: Sequence[str] = ()) -> Checked:
@@ -59,6 +58,7 @@ def load(path: str | Path, device: str | torch.device | None = None) -> Model:
     stored = read_model_file(path)
     checked = checker.check(parse_blueprint(stored.blueprint, str(path)), len(stored.classes))
     model = Model(checked, stored.classes, stored.category_ids)
+    model.images_seen += stored.images_seen
     try:
         model.nodes.load_state_dict(stored.weights)
     except RuntimeError as error:

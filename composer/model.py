@@ -42,7 +42,9 @@ class Model(Network):
         self._fast.forget()
         if self.checked.needs_masks and not all("masks" in target for target in targets):
             raise UserError("this model learns masks, so each target needs `masks` [n, height, width]")
-        return self.batch_losses(*self._batch(labelled_samples(images, targets, len(self.classes))))
+        losses = self.batch_losses(*self._batch(labelled_samples(images, targets, len(self.classes))))
+        self.images_seen += len(targets) * self.training
+        return losses
 
     def predict(
         self, images: ImageSource | Iterable[ImageSource], threshold: float = -math.inf
@@ -85,7 +87,14 @@ class Model(Network):
     def save(self, path: str | Path) -> None:
         """Writes a model file, which `composer.load` opens alone."""
         write_model_file(
-            ModelFile(Path(path), self.blueprint, self.classes, self.category_ids, self.weights())
+            ModelFile(
+                Path(path),
+                self.blueprint,
+                self.classes,
+                self.category_ids,
+                self.weights(),
+                int(self.images_seen),
+            )
         )
 
     @property
@@ -96,7 +105,13 @@ class Model(Network):
     @property
     def max_detections(self) -> int:
         graph = self.checked.graphs["predict"]
-        detections = graph.types[graph.results.get("detections") or graph.results["proposals"]]
+        detections = graph.types[
+            next(
+                graph.results[name]
+                for name in ("detections", "proposals", "classes")
+                if name in graph.results
+            )
+        ]
         assert isinstance(detections, DetectionsType)
         return detections.limit
 

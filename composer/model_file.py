@@ -25,6 +25,7 @@ class _Description(_Version):
     blueprint: str
     classes: list[str] = Field(min_length=1)
     category_ids: list[int | str]
+    images_seen: int = Field(ge=0, lt=2**63)
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class ModelFile:
     classes: tuple[str, ...]
     category_ids: tuple[int | str, ...]  # what COCO results call each class
     weights: dict[str, Tensor]  # `<node path>.<name>`
+    images_seen: int  # in training
 
 
 def write_model_file(stored: ModelFile) -> None:
@@ -42,6 +44,7 @@ def write_model_file(stored: ModelFile) -> None:
         "blueprint": stored.blueprint,
         "classes": stored.classes,
         "category_ids": stored.category_ids,
+        "images_seen": stored.images_seen,
     }
     tensors = {name: tensor.cpu().contiguous() for name, tensor in stored.weights.items()}
     write_atomically(stored.path, safetensors.torch.save(tensors, {_METADATA_KEY: json.dumps(description)}))
@@ -67,7 +70,7 @@ def read_model_file(source: str | Path) -> ModelFile:
     except (SafetensorError, OSError) as error:
         raise UserError(f"{path}: not a whole model file ({error}); {foreign}") from error
     classes, ids = tuple(description.classes), tuple(description.category_ids)
-    return ModelFile(path, description.blueprint, classes, ids, weights)
+    return ModelFile(path, description.blueprint, classes, ids, weights, description.images_seen)
 
 
 def _described(path: Path, text: str) -> _Description:

@@ -11,7 +11,8 @@ from ops.zoo import DownloadError
 _log = logging.getLogger("composer")
 
 
-def initialize(model: Model, start: ModelFile | None, pretrained: bool) -> None:
+def initialize(model: Model, start: ModelFile | None, pretrained: bool) -> set[str]:
+    """Returns the paths of the nodes that came from `start`."""
     loaded = set() if start is None else _transfer(model, start)
     try:
         for path in model.nodes:
@@ -22,6 +23,7 @@ def initialize(model: Model, start: ModelFile | None, pretrained: bool) -> None:
             f"{error}\nWithout a network, start from a model file with --weights, "
             "or from random weights with `pretrained: false` on the backbone."
         ) from error
+    return loaded
 
 
 def _transfer(model: Model, start: ModelFile) -> set[str]:
@@ -47,6 +49,14 @@ def _transfer(model: Model, start: ModelFile) -> set[str]:
         raise UserError(
             f"{start.path}: none of its nodes has the name and the shapes of one in this blueprint"
         )
+    # The count times what the box heads learn, so it comes along only if they do.
+    boxes = {
+        path
+        for path, node in model.checked.nodes().items()
+        if any(isinstance(kind, BoxesType) for kind in node.outputs.values())
+    }
+    if boxes.isdisjoint(reset):
+        model.images_seen += start.images_seen
     if reset:
         listed = ", ".join(f"{path} ({reason})" for path, reason in reset.items())
         _log.warning("%s: loaded %d nodes; these start afresh: %s", start.path, len(loaded), listed)

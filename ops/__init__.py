@@ -1,45 +1,15 @@
 """The vocabulary of blueprints. Importing the package registers every built-in op."""
 
-from ops import (
-    assigners,
-    backbones,
-    box_losses,
-    crops,
-    embeddings,
-    heads,
-    layers,
-    masks,
-    modes,
-    necks,
-    postprocess,
-    priors,
-    regions,
-    samplers,
-    score_losses,
-    towers,
-)
+import importlib
+
 from ops.node import OPS, Context, Mismatch, Op, OpSettings
 
-__all__ = [
-    "OPS",
-    "Context",
-    "Mismatch",
-    "Op",
-    "OpSettings",
-    "assigners",
-    "backbones",
-    "box_losses",
-    "crops",
-    "embeddings",
-    "heads",
-    "layers",
-    "masks",
-    "modes",
-    "necks",
-    "postprocess",
-    "priors",
-    "regions",
-    "samplers",
-    "score_losses",
-    "towers",
-]
+__all__ = ["OPS", "Context", "Mismatch", "Op", "OpSettings"]
+
+# In the order that data flows through a detector, which the reference keeps.
+_MODULES = """
+    backbones embeddings layers rearranging local necks priors shape_anchors regions crops towers heads scores
+    assigners cell_assigners rematching samplers score_losses box_losses masks postprocess modes
+"""
+for _module in _MODULES.split():
+    importlib.import_module(f"ops.{_module}")

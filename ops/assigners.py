@@ -19,7 +19,7 @@ from ops.values import Images, Match, Priors, Truth
 PAIR_BUDGET = 2**24
 
 
-def _chunks(truth: Truth, priors: Priors) -> Iterator[tuple[int, Tensor, Tensor, Tensor]]:
+def object_chunks(truth: Truth, priors: Priors) -> Iterator[tuple[int, Tensor, Tensor, Tensor]]:
     """The first row, then boxes [B, m, 1, 4], valid and ignored [B, m, 1] of each run of objects."""
     batch, capacity = truth.valid.shape
     step = max(1, PAIR_BUDGET // (batch * priors.boxes.shape[1]))
@@ -28,7 +28,7 @@ def _chunks(truth: Truth, priors: Priors) -> Iterator[tuple[int, Tensor, Tensor,
         yield first, truth.boxes[:, rows, None], truth.valid[:, rows, None], truth.ignored[:, rows, None]
 
 
-class _Best:
+class Best:
     """For each prior, the object with the highest merit so far. Among equals the first wins."""
 
     def __init__(self, truth: Truth, priors: Priors, floor: float) -> None:
@@ -106,11 +106,11 @@ class IouAssigner(Op, name="iou_assigner", kind="assigner"):
         # [B, 1, N, 4], stored corner by corner so that the pairwise maths reads contiguous memory.
         boxes = priors.boxes.mT.contiguous().mT[:, None]
         prior_area = area(boxes)
-        best = _Best(truth, priors, floor=0.0)
+        best = Best(truth, priors, floor=0.0)
         chosen = spared = torch.zeros_like(best.objects, dtype=torch.bool)
         by_class = best.merit[:, None].repeat(1, self.context.classes if settings.per_class else 0, 1)
         favourites = []
-        for first, objects, valid, ignored in _chunks(truth, priors):
+        for first, objects, valid, ignored in object_chunks(truth, priors):
             shared = intersection(objects, boxes) * usable[:, None]  # [B, m, N]
             overlap = shared / (area(objects) + prior_area - shared)
             merits = overlap * valid
@@ -191,9 +191,9 @@ class PointAssigner(Op, name="point_assigner", kind="assigner"):
         points = centers(priors.boxes)
         x, y = points[:, None, :, 0].contiguous(), points[:, None, :, 1].contiguous()  # [1, 1, N]
         lower, upper = priors.spread([0.0, *self.bounds]), priors.spread([*self.bounds, math.inf])
-        best = _Best(truth, priors, floor=-math.inf)
+        best = Best(truth, priors, floor=-math.inf)
         spared = torch.zeros_like(best.objects, dtype=torch.bool)
-        for first, objects, valid, ignored in _chunks(truth, priors):
+        for first, objects, valid, ignored in object_chunks(truth, priors):
             left, top = x - objects[..., 0], y - objects[..., 1]  # [B, m, N]
             right, bottom = objects[..., 2] - x, objects[..., 3] - y
             inside = torch.minimum(torch.minimum(left, right), torch.minimum(top, bottom)) > 0

@@ -77,25 +77,27 @@ def conv_block(
     before: Activation = "none",
     dilation: int = 1,
     padded: bool = True,
+    groups: int = 1,
+    norm_eps: float = 1e-5,
 ) -> nn.Sequential:
     """[activation,] convolution, [norm,] [activation]."""
     padding = dilation * (kernel // 2) if padded else 0
-    conv = nn.Conv2d(in_channels, channels, kernel, stride, padding, dilation, bias=norm != "batch")
-    initialize(conv, in_channels * kernel**2, activation)
+    conv = nn.Conv2d(in_channels, channels, kernel, stride, padding, dilation, groups, bias=norm != "batch")
+    initialize(conv, in_channels // groups * kernel**2, activation)
     layers: OrderedDict[str, nn.Module] = OrderedDict()
     if before != "none":
         layers["before"] = _ACTIVATIONS[before](False)  # other nodes read the same input
     layers["conv"] = conv
     if norm != "none":
-        layers["norm"] = BatchNorm(channels) if norm == "batch" else _group_norm(channels)
+        layers["norm"] = BatchNorm(channels, norm_eps) if norm == "batch" else _group_norm(channels, norm_eps)
     if activation != "none":
         layers["activation"] = activation_layer(activation)
     return nn.Sequential(layers)
 
 
-def _group_norm(channels: int) -> nn.GroupNorm:
+def _group_norm(channels: int, eps: float) -> nn.GroupNorm:
     """Up to 32 groups of two channels or more, so that a map of one cell still has statistics."""
     if channels < 2:
         raise Mismatch("group norm needs at least 2 channels", at="norm", fix="widen it, or use `batch`")
     groups = math.gcd(32, channels)
-    return nn.GroupNorm(min(groups, channels // 2), channels)
+    return nn.GroupNorm(min(groups, channels // 2), channels, eps)

@@ -35,6 +35,12 @@ def iou(a: Tensor, b: Tensor) -> Tensor:
     return shared / (area(a) + area(b) - shared).clamp(min=_EPSILON)
 
 
+def shape_iou(a: Tensor, b: Tensor) -> Tensor:
+    """Of boxes with one centre, given as widths and heights [..., 2]."""
+    shared = torch.minimum(a[..., 0], b[..., 0]) * torch.minimum(a[..., 1], b[..., 1])
+    return shared / (a[..., 0] * a[..., 1] + b[..., 0] * b[..., 1] - shared)
+
+
 def distances(points: Tensor, boxes: Tensor) -> Tensor:
     """[..., 4] from each point to its box's left, top, right and bottom; all positive inside."""
     return torch.cat([points - boxes[..., :2], boxes[..., 2:] - points], dim=-1)
@@ -46,8 +52,8 @@ def clip(boxes: Tensor, image_sizes: Tensor) -> Tensor:
 
 
 def unit_where_not(valid: Tensor, boxes: Tensor) -> Tensor:
-    """Turn the padding rows into (0, 0, 1, 1)."""
-    unit = (torch.arange(4, device=boxes.device) >= 2).to(boxes.dtype)
+    """Turn the padding rows into (0, 0, 1, 1), and any further column into 1."""
+    unit = (torch.arange(boxes.shape[-1], device=boxes.device) >= 2).to(boxes.dtype)
     return torch.where(valid[..., None], boxes, unit)
 
 

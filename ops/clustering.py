@@ -6,6 +6,8 @@ This runs on the host, once, outside any graph.
 import torch
 from torch import Tensor
 
+from ops.boxes import shape_iou
+
 _RESTARTS = 8
 _MOST_STEPS = 100
 _MOST_SIZES = 20_000  # a sample this large places a dozen centres as well as a million boxes do
@@ -43,8 +45,7 @@ def _with_area(sizes: Tensor) -> Tensor:
 
 def _centred_iou(sizes: Tensor, shapes: Tensor) -> Tensor:
     """[n, k]"""
-    shared = sizes[:, :1].minimum(shapes[:, 0]) * sizes[:, 1:].minimum(shapes[:, 1])
-    return shared / (sizes[:, :1] * sizes[:, 1:] + shapes[:, 0] * shapes[:, 1] - shared)
+    return shape_iou(sizes[:, None], shapes)
 
 
 def _spread_seeds(sizes: Tensor, k: int, generator: torch.Generator) -> Tensor:

@@ -12,6 +12,7 @@ from ops.boxes import centers, distances, sizes
 
 # A box may grow 62.5-fold, as from 16 to 1000 pixels. Without a cap, one wild code overflows `exp`.
 _MAX_LOG_GROWTH = math.log(1000 / 16)
+MAX_LOG_DISTANCE = 10.0  # 22,000 units: far past any image, and its square is still finite
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,10 @@ class Coding(ABC):
     @abstractmethod
     def decode(self, codes: Tensor, priors: Tensor) -> Tensor:
         """[..., 4] boxes."""
+
+    def comparable(self, codes: Tensor) -> Tensor:
+        """Predicted codes in the terms that `encode` gives."""
+        return codes
 
 
 @dataclass(frozen=True)
@@ -62,3 +67,46 @@ class Distances(Coding):
 
     def _unit(self, priors: Tensor) -> Tensor | float:
         return 1.0 if self.in_pixels else sizes(priors).tile(2)
+
+
+@dataclass(frozen=True)
+class CellOffsets(Coding):
+    """The centre as a sigmoid's share of its cell, and log size ratio (YOLOv2, section 2).
+
+    Its priors have a fifth column, the cell's side.
+    """
+
+    name = "cell offsets"
+
+    def encode(self, boxes: Tensor, priors: Tensor) -> Tensor:
+        priors, cell = priors[..., :4], priors[..., 4:]
+        offsets = (centers(boxes) - centers(priors)) / cell + 0.5
+        return torch.cat([offsets, torch.log(sizes(boxes) / sizes(priors))], dim=-1)
+
+    def decode(self, codes: Tensor, priors: Tensor) -> Tensor:
+        priors, cell = priors[..., :4], priors[..., 4:]
+        center = centers(priors) + (codes[..., :2].sigmoid() - 0.5) * cell
+        half = sizes(priors) * codes[..., 2:].clamp(max=MAX_LOG_DISTANCE).exp() / 2
+        return torch.cat([center - half, center + half], dim=-1)
+
+    def comparable(self, codes: Tensor) -> Tensor:
+        return torch.cat([codes[..., :2].sigmoid(), codes[..., 2:]], dim=-1)
+
+
+@dataclass(frozen=True)
+class CellRoots(Coding):
+    """The centre as a share of its prior, and the roots of the sides as shares of the input (YOLO, 2.2)."""
+
+    name = "cell roots"
+    span: int  # the input's side
+
+    def encode(self, boxes: Tensor, priors: Tensor) -> Tensor:
+        offsets = (centers(boxes) - priors[..., :2]) / sizes(priors)
+        return torch.cat([offsets, (sizes(boxes) / self.span).sqrt()], dim=-1)
+
+    def decode(self, codes: Tensor, priors: Tensor) -> Tensor:
+        center, half = (
+            priors[..., :2] + codes[..., :2] * sizes(priors),
+            codes[..., 2:].square() * (self.span / 2),
+        )
+        return torch.cat([center - half, center + half], dim=-1)

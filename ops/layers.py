@@ -18,9 +18,35 @@ def fixed_side(op: Op, features: MapType) -> int:
         raise Mismatch(
             f"`{op.name}` needs a map of fixed size here, but {op.wired('features')} changes with the image",
             at="features",
-            fix="set `input: {fit: stretch}`, or cut out regions first",
+            fix="set `input: {fit: stretch}` and train at one scale, or cut out regions first",
         )
     return features.grid.sides[0]
+
+
+def require_same_cells(op: Op, maps: list[MapType], verb: str) -> None:
+    first = maps[0]
+    for position, other in enumerate(maps):
+        one, two = op.wired("maps"), op.wired("maps", position)
+        if other.grid.regions != first.grid.regions:
+            raise Mismatch(
+                f"cannot {verb} {one} and {two}, which are not maps of the same regions",
+                at="maps",
+                fix="cut both out with the same regions",
+            )
+        if other.stride != first.stride:
+            raise Mismatch(
+                f"cannot {verb} {one} of stride {first.stride} and {two} of stride {other.stride}",
+                at="maps",
+                fix="`upsample` the coarser map, or merge them with `fpn_level`",
+            )
+        if other.grid != first.grid:
+            fixed = first.grid.span is not None
+            remedy = "make the input's side a multiple of" if fixed else "set `input.multiple` to"
+            raise Mismatch(
+                f"{one} and {two} have the same stride, but differ in size for some images",
+                at="maps",
+                fix=f"{remedy} the coarsest stride, or merge them with `fpn_level`",
+            )
 
 
 def _checked_stride(features: MapType, stride: int) -> int:
@@ -63,6 +89,10 @@ class Conv(Op, name="conv", kind="layer"):
         """Activation after the norm."""
         before: Activation = "none"
         """Activation of the input, before the convolution."""
+        norm_eps: float = Field(default=1e-5, ge=1e-12, le=1)
+        """The norm's epsilon."""
+        groups: Channels = 1
+        """Each output reads only its own group of the inputs. As many as channels is depthwise."""
         dilation: int = Field(default=1, ge=1, le=64)
         """Step between the kernel's taps."""
         padded: bool = True
@@ -73,6 +103,10 @@ class Conv(Op, name="conv", kind="layer"):
     def infer(self, features: MapType) -> MapType:
         stride = _checked_stride(features, self.settings.stride)
         require_steady_norm(self.settings.norm, features)
+        channels, groups = self.settings.channels or features.channels, self.settings.groups
+        if features.channels % groups or channels % groups:
+            message = f"{groups} groups do not divide both {features.channels} inputs and {channels} outputs"
+            raise Mismatch(message, at="groups", fix="change `groups`, or the widths")
         grid = features.grid.strided(stride)
         if not self.settings.padded:
             side, reach = fixed_side(self, features), self.settings.dilation * (self.settings.kernel - 1) + 1
@@ -83,7 +117,7 @@ class Conv(Op, name="conv", kind="layer"):
                     fix="use a larger input, or remove `padded`",
                 )
             grid = grid.with_side((side - reach) // stride + 1)
-        return MapType(self.settings.channels or features.channels, grid)
+        return MapType(channels, grid)
 
     def build(self, features: MapType) -> None:
         settings = self.settings.model_dump(exclude={"channels"})
@@ -209,34 +243,16 @@ class Add(Op, name="add", kind="layer"):
     """The sum of maps of one stride and width."""
 
     def infer(self, maps: list[MapType]) -> MapType:
-        first = maps[0]
+        require_same_cells(self, maps, "add")
         for position, other in enumerate(maps):
-            one, two = self.wired("maps"), self.wired("maps", position)
-            if other.grid.regions != first.grid.regions:
+            if other.channels != maps[0].channels:
+                one, two = self.wired("maps"), self.wired("maps", position)
                 raise Mismatch(
-                    f"cannot add {one} and {two}, which are not maps of the same regions",
+                    f"cannot add {one} with {maps[0].channels} channels and {two} with {other.channels}",
                     at="maps",
-                    fix="cut both out with the same regions",
+                    fix=f"pass {two} through `{{op: conv, kernel: 1, channels: {maps[0].channels}}}`",
                 )
-            if other.stride != first.stride:
-                raise Mismatch(
-                    f"cannot add {one} of stride {first.stride} and {two} of stride {other.stride}",
-                    at="maps",
-                    fix="`upsample` the coarser map, or merge them with `fpn_level`",
-                )
-            if other.channels != first.channels:
-                raise Mismatch(
-                    f"cannot add {one} with {first.channels} channels and {two} with {other.channels}",
-                    at="maps",
-                    fix=f"pass {two} through `{{op: conv, kernel: 1, channels: {first.channels}}}`",
-                )
-            if other.grid != first.grid:
-                raise Mismatch(
-                    f"{one} and {two} have the same stride, but differ in size for some images",
-                    at="maps",
-                    fix="set `input.multiple` to the coarsest stride, or merge them with `fpn_level`",
-                )
-        return first
+        return maps[0]
 
     def forward(self, maps: list[Tensor]) -> Tensor:
         return sum(maps[1:], maps[0])

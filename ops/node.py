@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, Field
-from torch import nn
+from torch import Tensor, nn
 
 from ops.ports import Port, ports_of
 from ops.types import EdgeType, PriorsType, regions_of
@@ -62,6 +62,7 @@ class Context:
     classes: int
     wired: Mapping[str, list[str]] = field(default_factory=dict)  # port -> what it reads, for messages
     read: frozenset[str | None] = frozenset()  # outputs that something reads; None is the default one
+    parents: tuple[int, ...] | None = None  # of each class in a hierarchy; -1 for a root
 
 
 class Op(nn.Module):
@@ -77,6 +78,7 @@ class Op(nn.Module):
     ports: ClassVar[dict[str, Port]]
     passes_gradient: ClassVar[bool] = True
     reads_masks: ClassVar[bool] = False  # so training must load them
+    reads_image_labels: ClassVar[bool] = False  # so it can learn from images with a class but no boxes
     reads_shapes_only: ClassVar[bool] = False  # so prediction may cache the output by image size
 
     class Settings(OpSettings):
@@ -109,6 +111,9 @@ class Op(nn.Module):
 
     def load_pretrained(self) -> None:
         """Fetch published weights, if the settings ask for any. Nothing else in an op downloads."""
+
+    def fit_to_objects(self, sizes: Tensor) -> None:
+        """Before a new run: the widths and heights [n, 2] of the training boxes, in input pixels."""
 
     def normalization(self) -> tuple[list[float], list[float]] | None:
         """The pixel mean and deviation that the op's published weights expect."""

@@ -12,6 +12,7 @@ from torch import Tensor
 from ops.boxes import clip, sizes, take, unit_where_not
 from ops.kernels.nms import batched_nms, soft_nms
 from ops.node import MAX_PIXELS, Factor, Fraction, Mismatch, Op, OpSettings
+from ops.readouts import Readout
 from ops.types import BoxesType, DetectionsType, ImageType, ScoresType
 from ops.values import Boxes, Detections, Images, Scores
 
@@ -71,11 +72,11 @@ class TopK(Op, name="top_k", kind="postprocess"):
     def build(
         self, scores: ScoresType, boxes: BoxesType, image: ImageType, quality: ScoresType | None = None
     ) -> None:
-        self.activation, self.amodal, self.on_grid = (
-            scores.activation,
-            image.amodal,
-            bool(scores.priors.grids),
-        )
+        self.readout, self.amodal, self.on_grid = Readout(scores), image.amodal, bool(scores.priors.grids)
+        if quality is not None:
+            self.quality_readout = Readout(quality)
+        # A sigmoid keeps the order, so it can wait until the best logits are known.
+        self.deferred = scores.activation == "sigmoid"
 
     def forward(
         self, scores: Scores, boxes: Boxes, image: Images, quality: Scores | None = None
@@ -86,7 +87,7 @@ class TopK(Op, name="top_k", kind="postprocess"):
 
         all_logits, all_codes = levels(scores.levels), levels(boxes.levels)
         all_qualities = [None] * len(all_logits) if quality is None else levels(quality.levels)
-        all_priors = boxes.priors.boxes.split([logits.shape[1] for logits in all_logits], dim=1)
+        all_priors = boxes.references().split([logits.shape[1] for logits in all_logits], dim=1)
         valid = None if self.on_grid else boxes.priors.valid[..., None]
         picked = []
         for logits, qualities, codes, priors in zip(
@@ -104,8 +105,7 @@ class TopK(Op, name="top_k", kind="postprocess"):
         self, logits: Tensor, qualities: Tensor | None, valid: Tensor | None
     ) -> tuple[Tensor, Tensor, Tensor]:
         """Scores, priors and classes, each [B, k], of one level's best pairs."""
-        if self.activation == "softmax":
-            logits = logits.float().softmax(dim=2)[..., 1:]
+        logits = logits if self.deferred else self.readout(logits)
         if valid is not None:
             logits = torch.where(valid, logits, -math.inf)
         count, classes = logits.shape[1:]
@@ -122,9 +122,9 @@ class TopK(Op, name="top_k", kind="postprocess"):
 
     def _final(self, logits: Tensor, qualities: Tensor | None) -> Tensor:
         """The score to report, or minus infinity under the threshold."""
-        final = own = logits.float().sigmoid() if self.activation == "sigmoid" else logits.float()
+        final = own = self.readout(logits) if self.deferred else logits
         if qualities is not None:
-            final = own * qualities.float().sigmoid()
+            final = own * self.quality_readout(qualities)
             if self.settings.combine == "geometric_mean":
                 final = final.sqrt()
         judged = own if self.settings.threshold_on == "class" else final

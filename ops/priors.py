@@ -15,7 +15,7 @@ from ops.values import Images, Priors
 _Numbers = Annotated[list[Positive], Field(min_length=1, max_length=32)]
 
 
-class _GridPriors(Op):
+class GridPriors(Op):
     """The same few shapes, centred on every cell of a level."""
 
     passes_gradient = False
@@ -64,13 +64,13 @@ class _GridPriors(Op):
         return (steps + self.settings.offset) * step
 
 
-class AnchorGenerator(_GridPriors, name="anchor_generator", kind="priors"):
+class AnchorGenerator(GridPriors, name="anchor_generator", kind="priors"):
     """Anchors of several sizes and ratios on each cell (Faster R-CNN, section 3.1.1).
 
     Within a cell they run by ratio, then by size.
     """
 
-    class Settings(_GridPriors.Settings):
+    class Settings(GridPriors.Settings):
         size_per_stride: Positive | None = None
         """A level's anchor size, in strides. Give this or `sizes`."""
         sizes: list[Positive | _Numbers] | None = None
@@ -146,13 +146,13 @@ class AnchorGenerator(_GridPriors, name="anchor_generator", kind="priors"):
         return sizes
 
 
-class DefaultBoxes(_GridPriors, name="default_boxes", kind="priors"):
+class DefaultBoxes(GridPriors, name="default_boxes", kind="priors"):
     """Anchors whose sizes are shares of an input of fixed size (SSD, section 2.2).
 
     A cell has a square of its level's scale, a square halfway to the next scale, then each ratio both ways.
     """
 
-    class Settings(_GridPriors.Settings):
+    class Settings(GridPriors.Settings):
         scales: list[Annotated[float, Field(ge=0.001, le=4)]]
         """For each level, and one more for the end: the side of a square over the input's."""
         ratios: list[Annotated[list[Annotated[float, Field(gt=1, le=100)]], Field(max_length=8)]]
@@ -193,9 +193,15 @@ class DefaultBoxes(_GridPriors, name="default_boxes", kind="priors"):
         return corners
 
 
-class PointGenerator(_GridPriors, name="point_generator", kind="priors"):
-    """One point on each cell (FCOS, section 3.1). As a prior, a point is a square one stride wide."""
+class PointGenerator(GridPriors, name="point_generator", kind="priors"):
+    """A point on each cell (FCOS, section 3.1). As a prior, a point is a square one stride wide."""
+
+    class Settings(GridPriors.Settings):
+        per_cell: int = Field(default=1, ge=1, le=32)
+        """Equal points on each cell, for an assigner that tells them apart by their predictions."""
+
+    settings: Settings
 
     def level_corners(self, levels: PyramidType) -> list[list[tuple[float, ...]]]:
         halves = [level.stride / 2 for level in levels.levels]
-        return [[(-half, -half, half, half)] for half in halves]
+        return [[(-half, -half, half, half)] * self.settings.per_cell for half in halves]

@@ -55,7 +55,7 @@ class HardNegatives(Op, name="hard_negatives", kind="assigner"):
         return match
 
     def build(self, match: MatchType, logits: ScoresType) -> None:
-        self.softmax = logits.activation == "softmax"
+        self.softmax = logits.background
 
     def forward(self, match: Match, logits: Scores) -> Match:
         scores = torch.cat(logits.levels, dim=1).detach().float()

@@ -9,21 +9,28 @@ from torch import Tensor
 
 from ops.losses import MatchedLoss
 from ops.node import Factor, Fraction, Mismatch
+from ops.readouts import Readout
 from ops.types import LossType, MatchType, ScoresType
 from ops.values import Loss, Match, Scores
 
-_LOSS_FOR = {"sigmoid": "focal_loss` or `bce_loss", "softmax": "softmax_loss", "margin": "hinge_loss"}
+_LOSS_FOR = {
+    "sigmoid": "focal_loss` or `bce_loss",
+    "softmax": "softmax_loss",
+    "tree": "softmax_loss",
+    "margin": "hinge_loss",
+    "linear": "squared_score_loss",
+}
 
 
 class _ScoreLoss(MatchedLoss):
-    activation = "sigmoid"
+    activations: tuple[str, ...] = ("sigmoid",)
 
     def infer(self, logits: ScoresType, match: MatchType) -> LossType:
-        if logits.activation != self.activation:
+        if logits.activation not in self.activations:
             other = _LOSS_FOR[logits.activation]
-            or_head = f", or set `activation: {self.activation}` on the head" if logits.classes else ""
+            or_head = f", or set `activation: {self.activations[0]}` on the head" if logits.classes else ""
             raise Mismatch(
-                f"`{self.name}` is for {self.activation} scores, "
+                f"`{self.name}` is for {self.activations[0]} scores, "
                 f"but {self.wired('logits')} holds {logits.activation} scores",
                 at="logits",
                 fix=f"use `{other}`{or_head}",
@@ -37,8 +44,8 @@ class _IndependentLoss(_ScoreLoss):
         """The loss of logits whose target is 0."""
         raise NotImplementedError
 
-    def present(self, logits: Tensor, match: Match) -> Tensor:
-        """The loss [B, N] of each prior's logit for its object's class."""
+    def present(self, logits: Tensor, quality: Tensor) -> Tensor:
+        """The loss of logits for their object's class, whose match has this quality."""
         raise NotImplementedError
 
     def per_prior(self, logits: Scores, match: Match, negatives: bool = True) -> Tensor:
@@ -46,9 +53,15 @@ class _IndependentLoss(_ScoreLoss):
         columns = match.labels() if logits.levels[0].shape[-1] > 1 else torch.zeros_like(match.objects)
         counts = [level.shape[1] for level in logits.levels]
         levels = [level.float() for level in logits.levels]
+        if match.class_positive is not None and match.class_positive.shape[2] == levels[0].shape[2]:
+            joined = torch.cat(levels, dim=1)
+            each = torch.where(
+                match.class_positive, self.present(joined, match.quality[..., None]), self.absent(joined)
+            )
+            return torch.where(match.positive | (match.negative & negatives), each.sum(dim=2), 0)
         by_level = zip(levels, columns.split(counts, dim=1), strict=True)
         own = torch.cat([level.gather(2, column[..., None])[..., 0] for level, column in by_level], dim=1)
-        present = self.present(own, match)
+        present = self.present(own, match.quality)
         if match.class_negative is not None and match.class_negative.shape[2] == levels[0].shape[2]:
             absent = torch.where(match.class_negative, self.absent(torch.cat(levels, dim=1)), 0).sum(dim=2)
             counted = match.positive | negatives
@@ -72,7 +85,7 @@ class FocalLoss(_IndependentLoss, name="focal_loss", kind="loss"):
     def absent(self, logits: Tensor) -> Tensor:
         return (1 - self.settings.alpha) * self._focused(logits)
 
-    def present(self, logits: Tensor, match: Match) -> Tensor:
+    def present(self, logits: Tensor, quality: Tensor) -> Tensor:
         return self.settings.alpha * self._focused(-logits)
 
     def _focused(self, logits: Tensor) -> Tensor:
@@ -100,10 +113,10 @@ class BceLoss(_IndependentLoss, name="bce_loss", kind="loss"):
     def absent(self, logits: Tensor) -> Tensor:
         return F.softplus(logits)
 
-    def present(self, logits: Tensor, match: Match) -> Tensor:
+    def present(self, logits: Tensor, quality: Tensor) -> Tensor:
         if self.settings.target == "one":
             return F.softplus(-logits)
-        return F.softplus(logits) - logits * match.quality
+        return F.softplus(logits) - logits * quality
 
     def forward(self, logits: Scores, match: Match) -> Loss:
         return self.reduce(self.per_prior(logits, match, self.settings.negatives), match.positive, match)
@@ -112,7 +125,7 @@ class BceLoss(_IndependentLoss, name="bce_loss", kind="loss"):
 class HingeLoss(_IndependentLoss, name="hinge_loss", kind="loss"):
     """The loss of a linear SVM for each class, unsquared. The `svm` solver minimises it exactly."""
 
-    activation = "margin"
+    activations = ("margin",)
 
     class Settings(MatchedLoss.Settings):
         positive_weight: Factor = 1.0
@@ -123,20 +136,57 @@ class HingeLoss(_IndependentLoss, name="hinge_loss", kind="loss"):
     def absent(self, logits: Tensor) -> Tensor:
         return (1 + logits).relu()
 
-    def present(self, logits: Tensor, match: Match) -> Tensor:
+    def present(self, logits: Tensor, quality: Tensor) -> Tensor:
         return self.settings.positive_weight * (1 - logits).relu()
 
     def forward(self, logits: Scores, match: Match) -> Loss:
         return self.reduce(self.per_prior(logits, match), match.positive, match)
 
 
-class SoftmaxLoss(_ScoreLoss, name="softmax_loss", kind="loss"):
-    """Cross-entropy over the background and the classes."""
+class SquaredScoreLoss(_IndependentLoss, name="squared_score_loss", kind="loss"):
+    """Half the squared error of scores, after their sigmoid if they have one."""
 
-    activation = "softmax"
+    activations = ("linear", "sigmoid")
+
+    class Settings(MatchedLoss.Settings):
+        target: Literal["one", "quality"] = "one"
+        """What a positive should score: 1, or its match's quality."""
+        positive_weight: Factor = 1.0
+        """Of all the scores of a positive."""
+        negative_weight: float = Field(default=1.0, ge=0, le=1000)
+        """Of all the scores of a negative."""
+
+    settings: Settings
+
+    def build(self, logits: ScoresType, match: MatchType) -> None:
+        self.squashed = logits.activation == "sigmoid"
+
+    def absent(self, logits: Tensor) -> Tensor:
+        return self._scores(logits).square() / 2
+
+    def present(self, logits: Tensor, quality: Tensor) -> Tensor:
+        return (self._scores(logits) - (quality if self.settings.target == "quality" else 1)).square() / 2
+
+    def _scores(self, logits: Tensor) -> Tensor:
+        return logits.sigmoid() if self.squashed else logits
 
     def forward(self, logits: Scores, match: Match) -> Loss:
-        columns = torch.where(match.positive, match.labels() + 1, 0)
-        log_probabilities = torch.cat(logits.levels, dim=1).float().log_softmax(dim=2)
+        weights = torch.where(match.positive, self.settings.positive_weight, self.settings.negative_weight)
+        return self.reduce(self.per_prior(logits, match) * weights, match.positive, match)
+
+
+class SoftmaxLoss(_ScoreLoss, name="softmax_loss", kind="loss"):
+    """Cross-entropy. Negatives count only if there is a background; in a tree, only the label's path does."""
+
+    activations = ("softmax", "tree")
+
+    def build(self, logits: ScoresType, match: MatchType) -> None:
+        self.readout = Readout(logits)
+
+    def forward(self, logits: Scores, match: Match) -> Loss:
+        background = self.readout.background
+        columns = torch.where(match.positive, match.labels() + int(background), 0)
+        log_probabilities = self.readout.log_probabilities(torch.cat(logits.levels, dim=1))
         per_prior = -log_probabilities.gather(2, columns[..., None])[..., 0]
-        return self.reduce(torch.where(match.positive | match.negative, per_prior, 0), match.positive, match)
+        counted = match.positive | (match.negative & background)
+        return self.reduce(torch.where(counted, per_prior, 0), match.positive, match)

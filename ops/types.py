@@ -117,8 +117,13 @@ class ScoresType(EdgeType):
     noun = "scores"
     priors: PriorsType
     classes: int | None  # None: one score for each prior, whatever its class
-    # A softmax has one more column, the background, first. A margin is a score as it stands.
-    activation: Literal["sigmoid", "softmax", "margin"]
+    # A margin or a linear value is a score as it stands; a tree is a softmax for each group of siblings.
+    activation: Literal["sigmoid", "softmax", "tree", "margin", "linear"]
+    background: bool = False  # a softmax's first column is for no object
+    parents: tuple[int, ...] | None = None  # of a tree's classes; None when all are roots
+
+    def over(self, priors: PriorsType) -> ScoresType:
+        return replace(self, priors=priors)
 
     def __str__(self) -> str:
         return f"scores {self.classes or 1} {self.activation}"
@@ -151,6 +156,16 @@ class TruthType(EdgeType):
 
     def __str__(self) -> str:
         return "truth"
+
+
+@dataclass(frozen=True)
+class ProgressType(EdgeType):
+    """An int64 scalar: the images that the model has been trained on so far."""
+
+    noun = "the progress"
+
+    def __str__(self) -> str:
+        return "progress"
 
 
 @dataclass(frozen=True)

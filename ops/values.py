@@ -91,6 +91,16 @@ class Boxes:
     priors: Priors
     coding: Coding
     standard: Tensor | None = None  # [K, 2, 4] each class's mean and deviation, which the codes are free of
+    cells: Tensor | None = None  # [N] the side of each prior's cell, for a coding that needs it
+
+    def references(self) -> Tensor:
+        """[B or 1, N, 4 or 5] the priors as `encode` and `decode` take them."""
+        boxes = self.priors.boxes
+        return boxes if self.cells is None else torch.cat([boxes, self.cells[None, :, None]], dim=2)
+
+    def decoded(self, labels: Tensor) -> Tensor:
+        """[B, N, 4] every prior's box, as a constant."""
+        return self.decode(self.codes(labels).detach(), self.references(), labels)
 
     def codes(self, labels: Tensor) -> Tensor:
         """[B, N, 4] float32: each prior's box for its class in `labels` [B, N]."""
@@ -132,13 +142,19 @@ class Match:
     quality: Tensor  # [B, N] from 0 to 1; zero where not positive
     truth: Truth
     class_negative: Tensor | None = None  # [B, N, K] where each class has negatives of its own
+    class_positive: Tensor | None = None  # [B, N, K] where a positive can have several classes
 
     def narrowed(self, positive: Tensor, negative: Tensor) -> Match:
         """With only these taking part."""
-        by_class = self.class_negative
-        if by_class is not None:
-            by_class = by_class & (positive | negative)[..., None]
-        return Match(self.objects, positive, negative, self.quality * positive, self.truth, by_class)
+        return Match(
+            self.objects,
+            positive,
+            negative,
+            self.quality * positive,
+            self.truth,
+            None if self.class_negative is None else self.class_negative & (positive | negative)[..., None],
+            None if self.class_positive is None else self.class_positive & positive[..., None],
+        )
 
     def boxes(self) -> Tensor:
         return take(self.truth.boxes, self.objects)

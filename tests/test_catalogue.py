@@ -8,6 +8,7 @@ import torch
 from torch._dynamo.testing import CompileCounterWithBackend
 
 import composer
+from benchmarks.shapes import shapes_for
 from composer.blueprint import shipped_names
 from composer.blueprint.files import SHIPPED_FOLDER
 from composer.data.fitting import pad_images, pad_regions, pad_truth
@@ -43,7 +44,14 @@ def lighter(name):
 @pytest.fixture(scope="module")
 def model(name):
     torch.manual_seed(0)
-    model = scramble_norms(composer.build(name, classes=3, overrides=lighter(name), pretrained=False))
+    model = scramble_norms(
+        composer.build(
+            name,
+            None if composer.check(name).blueprint.classes else 3,
+            overrides=lighter(name),
+            pretrained=False,
+        )
+    )
     for path, node in model.checked.nodes().items():
         if node.op.name == "class_head":  # an untrained head would leave NMS nothing to do
             for parameter in model.nodes[path].parameters():
@@ -61,6 +69,8 @@ def batch_for(model, counts, seed=0, proposals=(10, 0)):
         height = 90 - 8 * at
         target = random_target(height, 128, count, seed)
         target["masks"] = random_image(height, 128)[:1].expand(count, -1, -1) > 99
+        if count and at == 0 and model.checked.learns_image_labels:
+            target = {"label": 1}
         (sample,) = labelled_samples([random_image(height, 128, seed + at)], [target], 3)
         regions = random_target(height, 128, proposals[at], seed + 9)["boxes"]
         samples.append(replace(sample, regions=regions).fitted(spec))
@@ -70,6 +80,10 @@ def batch_for(model, counts, seed=0, proposals=(10, 0)):
 def unlabelled_batch(model, seed=0, **options):
     pixels, sizes, _, regions = batch_for(model, [0, 0], seed, **options)
     return pixels, sizes, regions
+
+
+def main_output(model):
+    return "classes" if "classes" in model.checked.blueprint.outputs else "detections"
 
 
 def seeded(function, *arguments):
@@ -111,7 +125,7 @@ def test_losses_and_their_backward_pass_read_nothing_from_the_device(model, bflo
 def test_prediction_reads_nothing_from_the_device(model, bfloat16):
     inputs = unlabelled_batch(model)
     with torch.no_grad(), on_fake_cuda(model.optimized(), *inputs, bfloat16=bfloat16) as (fake, *batch):
-        found = fake(*batch)["detections"]
+        found = fake(*batch)[main_output(model)]
         assert found.boxes.is_cuda and found.boxes.dtype == found.scores.dtype == torch.float32
         # A fake custom op gives only its shape, so what a GPU would run in it is called directly.
         assert sweep(found.boxes, found.scores, found.labels, found.valid, 0.5, 3).shape == (2, 3)
@@ -149,13 +163,13 @@ def test_prediction_traces_as_one_graph_and_equals_the_plain_network(model):
     compiled = torch.compile(model.optimized(), fullgraph=True, backend=counter)
     for seed in range(2):
         batch = unlabelled_batch(model, seed)
-        assert_same_detections(compiled(*batch)["detections"], model.eval()(*batch)["detections"])
+        assert_same_detections(compiled(*batch)[main_output(model)], model.eval()(*batch)[main_output(model)])
     assert counter.frame_count == 1
     assert not any(isinstance(module, torch.nn.BatchNorm2d) for module in model.optimized().modules())
 
 
 def test_a_batch_without_objects_or_proposals_trains_and_predicts(model):
-    found = model.optimized()(*unlabelled_batch(model, proposals=(0, 0)))["detections"]
+    found = model.optimized()(*unlabelled_batch(model, proposals=(0, 0)))[main_output(model)]
     assert found.boxes.isfinite().all() and not (model.checked.input.regions and found.valid.any())
     losses = model.train().batch_losses(*batch_for(model, [0, 0], proposals=(0, 0)))
     gradients = torch.autograd.grad(sum(losses.values()), trained(model))
@@ -174,11 +188,24 @@ def test_survives_its_model_file(model, tmp_path):
 
 @pytest.mark.parametrize("small", [name for name in shipped_names() if name.startswith(("small/", "demo"))])
 def test_overfits_a_few_images(small, tmp_path):
-    data = few_shapes(4, None, "shapes:single" if "single" in small else "shapes")
-    epochs = 60 * sum(stage.settings.solver == "gradient" for stage in composer.check(small).stages)
+    checked = composer.check(small)
+    data = few_shapes(4, None, shapes_for(small))
+    epochs = 60 * sum(stage.settings.solver == "gradient" for stage in checked.stages)
+    pretrained = any(node.op.name == "backbone" for node in checked.nodes().values())
     overrides = ["train.augment=[]", "train.validations=1"]
-    run = composer.train(small, data, tmp_path, epochs=epochs, size=128, overrides=overrides, quiet=True)
-    assert run.ap50 > 0.8 and run.figures.get("mask_ap50", 1) > 0.8
+    run = composer.train(
+        small,
+        data,
+        tmp_path,
+        epochs=epochs * (1 if pretrained else 3),
+        size=128,
+        overrides=overrides,
+        quiet=True,
+    )
+    scores = [
+        run.figures[name] for name in ("ap50", "mask_ap50", "top1") if run.figures.get(name) is not None
+    ]
+    assert scores and min(scores) > 0.8
 
 
 @ON_A_GPU
@@ -191,10 +218,10 @@ def test_a_gpu_agrees_with_the_cpu_and_never_waits(model):
         with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
             losses = on_gpu.batch_losses(pixels, sizes, truth, regions)
             sum(losses.values()).backward()
-            found = fast(pixels, sizes, regions)["detections"]
+            found = fast(pixels, sizes, regions)[main_output(model)]
     finally:
         torch.cuda.set_sync_debug_mode("default")
     if not any(node.op.name == "balanced_sampler" for node in model.checked.nodes().values()):
         expected = model.eval().batch_losses(*batch)
         torch.testing.assert_close(losses, expected, atol=1e-3, rtol=1e-3, check_device=False)
-    assert_same_detections(found, model.eval()(*batch[:2], batch[3])["detections"])
+    assert_same_detections(found, model.eval()(*batch[:2], batch[3])[main_output(model)])

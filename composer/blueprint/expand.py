@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from composer.blueprint.documents import Document, Library, checked_section
 from composer.blueprint.files import BlueprintFile, check_inclusion
-from composer.blueprint.graph import RESERVED_NAMES
+from composer.blueprint.graph import SOURCES
 from composer.blueprint.instances import (
     TOP,
     Feed,
@@ -237,6 +237,6 @@ def _is_patch(name: str, node: Entry, siblings: dict[str, Entry]) -> bool:
 def _node_name_fault(name: str, inputs: tuple[str, ...]) -> str | None:
     if name in inputs:
         return "is also an input of this part"
-    if name in RESERVED_NAMES:
+    if name in SOURCES:
         return "is reserved for a source of the graph"
     return name_fault(name)

@@ -8,8 +8,7 @@ from composer.blueprint.diagnostics import Diagnostic, Span
 from composer.blueprint.tree import Entry
 
 FORMAT = 1
-SOURCES = ("image", "truth", "regions")
-RESERVED_NAMES = (*SOURCES, "progress")
+SOURCES = ("image", "truth", "regions", "progress")
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from composer.blueprint.graph import RESERVED_NAMES, SOURCES, Ref, Wire
+from composer.blueprint.graph import SOURCES, Ref, Wire
 from composer.blueprint.instances import Instances, Part, Repeat, join, relative
 from composer.blueprint.limits import check_hops, value_allowance
 from composer.blueprint.report import Report
@@ -126,9 +126,7 @@ class References:
         self._missing.add(place)
         around = self._instances.by_path.get(scope)
         inputs = around.inputs if isinstance(around, Part) else ()
-        if name in RESERVED_NAMES:
-            message, fix = f"the source `{name}` is not available in this version", suggest("", SOURCES)
-        elif isinstance(around, Part) and join(around.scope, name) in self._instances.by_path:
+        if isinstance(around, Part) and join(around.scope, name) in self._instances.by_path:
             message, fix = f"`{name}` is outside this part", "list it under `inputs`, and wire it with `in`"
         else:
             known = [*inputs, *self._instances.names_in(scope), *SOURCES]

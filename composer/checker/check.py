@@ -16,6 +16,7 @@ from composer.checker.sharing import report_weight_conflicts
 from composer.checker.stages import check_stages
 from composer.checker.typed import MODES, Checked, Mode, TypedGraph
 from composer.data.fitting import InputSpec
+from composer.errors import UserError
 from composer.training.recipe import Recipe
 
 DEFAULT_CLASSES = 80
@@ -25,9 +26,16 @@ _IMAGENET = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
 def check(blueprint: Blueprint, classes: int | None = None) -> Checked:
     """The typed graphs of both modes, or a `BlueprintError` with everything that is wrong."""
     classes = classes or len(blueprint.classes or ()) or DEFAULT_CLASSES
+    if blueprint.parents is not None and classes != len(blueprint.parents):
+        raise UserError(
+            f"the blueprint's hierarchy has {len(blueprint.parents)} classes, so it cannot have {classes}"
+        )
     report = Report(blueprint.diagnostics)
     spec = validate(InputSpec, blueprint.input, "input", blueprint.input.span, report)
     recipe = validate(Recipe, blueprint.train, "train", blueprint.train.span, report)
+    # Both modes get every size, so that they have the same types and can share their ops.
+    specs = [spec or _stand_in(blueprint)]
+    specs += recipe.multi_scale.specs(specs[0]) if recipe and recipe.multi_scale else []
     nodes = {path: bind(node, report) for path, node in blueprint.nodes.items()}
     wiring = {mode: structure.wiring_graph(nodes, mode) for mode in MODES}
     results: dict[Mode, dict[str, Ref]] = {
@@ -48,7 +56,7 @@ def check(blueprint: Blueprint, classes: int | None = None) -> Checked:
         relevant.remove_nodes_from(nodes.keys() - needed[mode] - structure.upstream(relevant, unused))
         looped = structure.report_cycles(relevant, report)
         relevant.remove_nodes_from(looped)
-        inference = Inference(mode, spec or _stand_in(blueprint), classes, report)
+        inference = Inference(mode, specs, classes, blueprint.parents, report)
         position = {path: at for at, path in enumerate(relevant)}
         for path in nx.lexicographical_topological_sort(relevant, key=position.get):
             if path in nodes:

@@ -1,6 +1,6 @@
 """Infers the type of every edge of one mode."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, get_type_hints
 
 import torch
@@ -15,22 +15,32 @@ from ops import OPS, Context, Mismatch, Op
 from ops.modes import ByMode
 from ops.node import DEFAULT_OUTPUT
 from ops.ports import Port
-from ops.types import EdgeType, Grid, ImageType, PriorsType, TruthType
+from ops.types import EdgeType, Grid, ImageType, PriorsType, ProgressType, TruthType
 
 
 class Inference:
     """A node whose inputs have no type gets none either, and no report: its fault lies upstream."""
 
-    def __init__(self, mode: Mode, spec: InputSpec, classes: int, report: Report) -> None:
-        self.mode, self.classes, self.report = mode, classes, report
+    def __init__(
+        self,
+        mode: Mode,
+        specs: Sequence[InputSpec],
+        classes: int,
+        parents: tuple[int, ...] | None,
+        report: Report,
+    ) -> None:
+        """`specs` are all the inputs that the graph must take."""
+        self.mode, self.classes, self.parents, self.report = mode, classes, parents, report
         self.miswired = False  # some edge comes from the wrong node
         self.refused: set[Ref] = set()  # the edges of the wrong kind
         self.nodes: dict[str, TypedNode] = {}
-        grid = Grid(1, spec.padded_sides(), None if spec.fit == "pad" else spec.long_side)
+        spec, sides = specs[0], tuple(sorted({side for each in specs for side in each.padded_sides()}))
+        grid = Grid(1, sides, sides[0] if spec.fit != "pad" and len(sides) == 1 else None)
         self.outputs: dict[str, Mapping[str, EdgeType]] = {
             "image": {DEFAULT_OUTPUT: ImageType(3, grid, spec.amodal)},
             "truth": {DEFAULT_OUTPUT: TruthType()},
             "regions": {DEFAULT_OUTPUT: PriorsType("regions", (), ())},
+            "progress": {DEFAULT_OUTPUT: ProgressType()},
         }
 
     def types(self) -> dict[Edge, EdgeType]:
@@ -73,7 +83,7 @@ class Inference:
         }
         path, settings = node.spec.path, node.settings[self.mode]
         wired = {name: [str(ref) for ref in refs] for name, refs in wires.items()}
-        context = Context(path, self.classes, wired, frozenset(read))
+        context = Context(path, self.classes, wired, frozenset(read), self.parents)
         op = node.op(settings, context)
         try:
             outputs = op.output_types(types)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from composer.blueprint import classes_document
 from composer.blueprint.graph import FORMAT, NodeSpec
 from composer.checker.typed import Checked, Mode
 from ops import OPS, OpSettings
@@ -13,7 +14,7 @@ def resolved_document(checked: Checked) -> dict[str, Any]:
     return {
         "format": FORMAT,
         **({"doc": blueprint.doc} if blueprint.doc else {}),
-        **({"classes": list(blueprint.classes)} if blueprint.classes else {}),
+        **({"classes": classes_document(blueprint)} if blueprint.classes else {}),
         "nodes": {path: _node(spec, checked) for path, spec in blueprint.nodes.items()},
         "losses": {name: term.weight for name, term in blueprint.losses.items()},
         "outputs": {name: str(ref) for name, ref in blueprint.outputs.items()},

@@ -16,6 +16,7 @@ from ops.types import DetectionsType, EdgeType, LossType, MasksType
 _OUTPUTS: dict[str, type[EdgeType]] = {
     "detections": DetectionsType,
     "proposals": DetectionsType,
+    "classes": DetectionsType,
     "masks": MasksType,
 }
 
@@ -49,11 +50,18 @@ def report_missing_results(blueprint: Blueprint, report: Report) -> bool:
     if not blueprint.losses:
         report.error(blueprint.span, "the blueprint has no `losses`", "add `losses: {<loss node>: 1}`")
     outputs = blueprint.outputs
-    predicts = "detections" in outputs or ("proposals" in outputs and "masks" not in outputs)
+    predicts = "detections" in outputs or (
+        bool(outputs.keys() & {"proposals", "classes"}) and "masks" not in outputs
+    )
     if not predicts:
         other = next(iter(outputs.values()), None)
         fix = "name one of the outputs `detections`" if other else "add `outputs: {detections: <nms node>}`"
         report.error(other.span if other else blueprint.span, "the blueprint has no output `detections`", fix)
+    if "classes" in outputs and outputs.keys() & {"detections", "proposals"}:
+        message = (
+            "the output `classes` makes this a classifier, so it cannot also have detections or proposals"
+        )
+        report.error(outputs["classes"].span, message, "remove one of them")
     return not blueprint.losses or not predicts
 
 

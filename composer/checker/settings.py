@@ -139,7 +139,7 @@ def _innermost(
         name = (
             get_args(inner.model_fields["op"].annotation)[0]
             if "op" in inner.model_fields
-            else str(location[1])
+            else str(location[-2])
         )
         if len(nested) == 1 or name in location[:-1]:
             return inner, name

@@ -135,6 +135,11 @@ def _unmet(solver: str, loss: TypedNode, head: TypedNode) -> str | None:
         return f"a `{op.name}` that reads a head directly"
     if regions_of(head.input_types["features"]) is None:
         return f"a head on regions, but `{head.path}` is on a grid"
+    if isinstance(loss.settings, SquaredLoss.Settings) and (loss.settings.of, loss.settings.weigh_by) != (
+        "all",
+        "none",
+    ):
+        return f"a plain loss: `{loss.path}` without `of` and `weigh_by`"
     settings = head.settings
     if isinstance(settings, BoxHead.Settings) and (settings.coding != "deltas" or settings.level_scale):
         return f"a linear head: `{head.path}` with `coding: deltas` and no `level_scale`"

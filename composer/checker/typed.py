@@ -108,6 +108,10 @@ class Checked:
     def needs_masks(self) -> bool:
         return any(node.op.reads_masks for node in self.graphs["train"].nodes.values())
 
+    @property
+    def learns_image_labels(self) -> bool:
+        return any(node.op.reads_image_labels for node in self.graphs["train"].nodes.values())
+
     def __deepcopy__(self, memo: dict[int, Any]) -> Checked:
         return self  # nothing in it changes, so copies of a model can share it
 

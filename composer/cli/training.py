@@ -7,12 +7,19 @@ from typing import Annotated
 import typer
 
 import composer
-from composer.cli.options import AsJson, BlueprintArgument, Data, Device, Overrides, print_json, show
+from composer.cli.options import AsJson, BlueprintArgument, Device, Overrides, print_json, show
+
+_SHOWN = {"ap": "AP", "ap50": "AP50", "mask_ap": "mask AP", "top1": "top-1"}
 
 
 def train(
     blueprint: BlueprintArgument,
-    data: Data,
+    data: Annotated[
+        list[str],
+        typer.Option(
+            metavar="D", help="A dataset, or `shapes`. Repeat it to mix several; the first validates."
+        ),
+    ],
     out: Annotated[
         Path | None, typer.Option(help="The run's folder. Left out, a new one under runs/.")
     ] = None,
@@ -51,5 +58,8 @@ def train(
     if as_json:
         print_json(asdict(trained))
     else:
-        scored = "" if trained.ap is None else f", val AP {trained.ap:.3f}, AP50 {trained.ap50:.3f}"
+        figures = trained.figures
+        scored = "".join(
+            f", val {name} {figures[key]:.3f}" for key, name in _SHOWN.items() if figures.get(key) is not None
+        )
         show(f"{trained.best}: epoch {trained.best_epoch}{scored}; trained in {trained.train_seconds:.0f} s")

@@ -64,7 +64,7 @@ def _example_sources(network: Network) -> dict[str, Any]:
     box = torch.tensor([[0.25 * width, 0.25 * height, 0.75 * width, 0.75 * height]])
     target = {"boxes": box, "labels": torch.zeros(1), "masks": torch.ones(1, height, width, dtype=torch.bool)}
     (sample,) = labelled_samples([torch.full((3, height, width), 128, dtype=torch.uint8)], [target], 1)
-    samples = [replace(sample, regions=box)]
+    samples = [replace(sample, regions=box).fitted(spec)]
     parts = *pad_images(samples, spec), pad_truth(samples), pad_regions(samples, spec)
     moved: list[Any] = [None if part is None else part.to(network.device) for part in parts]
     return network.sources(*moved)

@@ -23,6 +23,7 @@ class Network(nn.Module):
 
     mean: Tensor
     std: Tensor
+    images_seen: Tensor  # the source `progress`; whoever trains the network adds to it
 
     def __init__(self, checked: Checked) -> None:
         super().__init__()
@@ -37,6 +38,7 @@ class Network(nn.Module):
         }
         for name, numbers in (("mean", checked.input.mean), ("std", checked.input.std)):
             self.register_buffer(name, 255 * torch.tensor(numbers).view(1, 3, 1, 1), persistent=False)
+        self.register_buffer("images_seen", torch.tensor(0), persistent=False)
         self.to(memory_format=torch.channels_last)
 
     def forward(self, pixels: Tensor, sizes: Tensor, regions: Priors | None = None) -> dict[str, Any]:
@@ -67,7 +69,12 @@ class Network(nn.Module):
         columns = torch.arange(pixels.shape[3], device=pixels.device) < sizes[:, 1, None, None, None]
         normalised = torch.where(rows & columns, (pixels - self.mean) / self.std, 0)
         image = Images(normalised.contiguous(memory_format=torch.channels_last), sizes)
-        return {"image.out": image, "truth.out": truth, "regions.out": regions}
+        return {
+            "image.out": image,
+            "truth.out": truth,
+            "regions.out": regions,
+            "progress.out": self.images_seen,
+        }
 
     def weights(self) -> dict[str, Tensor]:
         """The state by node path, as a model file holds it."""

@@ -46,6 +46,10 @@ class Batches:
     _planned: tuple[int, NDArray[np.int64]] | None = None  # the latest epoch's plan
 
     @property
+    def images(self) -> int:
+        return len(self.split)
+
+    @property
     def steps_per_epoch(self) -> int:
         return math.ceil(len(self._pool) / self.batch)
 

@@ -44,6 +44,10 @@ class MixedBatches(Batches):
         self._draws = _draws_per_epoch([len(pool) for pool in self._pools], shares, batch)
 
     @property
+    def images(self) -> int:
+        return int(self._starts[-1])
+
+    @property
     def steps_per_epoch(self) -> int:
         return sum(self._draws) // self.batch
 

@@ -12,12 +12,12 @@ from composer.model import Model
 _CHANGES_SHOWN = 8
 
 
-def run_identity(model: Model, train: Split, val: Split, seed: int) -> dict[str, Any]:
+def run_identity(model: Model, train: list[Split], val: Split, seed: int) -> dict[str, Any]:
     """Flat, keyed as `--set` would name each fact."""
     document = resolved_document(model.checked)
     document.pop("doc", None)
-    data = {"train": _digest(train), "val": _digest(val)}
-    return dict(_flat(document | {"classes": list(model.classes), "data": data, "seed": seed}))
+    data = {"train": " and ".join(map(_digest, train)), "val": _digest(val)}
+    return dict(_flat(document | {"class names": list(model.classes), "data": data, "seed": seed}))
 
 
 def require_same_run(before: dict[str, Any], now: dict[str, Any], folder: str) -> None:

@@ -49,9 +49,9 @@ class Learner:
         live, average = (each.nodes.state_dict(keep_vars=True) for each in (self.model, model))
         # Buffers may hold BatchNorm's statistics.
         changing = [
-            n
-            for n, t in live.items()
-            if t.requires_grad or (t.is_floating_point() and not isinstance(t, nn.Parameter))
+            name
+            for name, tensor in live.items()
+            if tensor.requires_grad or (tensor.is_floating_point() and not isinstance(tensor, nn.Parameter))
         ]
         self._live, self._average = ([state[name].detach() for name in changing] for state in (live, average))
         self.optimizer = self._optimizer()
@@ -93,6 +93,8 @@ class Learner:
         self.optimizer.step()
         self.optimizer.zero_grad()
         self.step += 1
+        for model in (self.model, self.averaged):
+            model.images_seen += len(batch.pixels)
         # Early on the window is a tenth of the steps so far, so that the first weights are soon forgotten.
         window = max(1.0, min(self.recipe.ema * self.steps, self.step / 10))
         torch._foreach_lerp_(self._average, self._live, 1 / window)

@@ -30,6 +30,7 @@ class Progress:
     initial: dict[str, dict[str, torch.Tensor]]  # the first weights of the nodes that a stage resets
     stage: int = 0
     seconds: float = 0.0
+    images_seen: int = 0
     best: dict[str, Any] | None = None  # the figures of the best validation so far
     best_at: tuple[int, int] | None = None  # its stage and step
     stages: dict[str, dict[str, Any]] = field(default_factory=dict)  # the figures at the end of each
@@ -56,6 +57,7 @@ class Loop:
 
     def restore(self, checkpoint: dict[str, Any]) -> None:
         self.progress, self._resumed = Progress(**checkpoint["progress"]), checkpoint["learner"]
+        self.model.images_seen.fill_(self.progress.images_seen)
 
     def run(self, display: Display, workers: int | None) -> None:
         self._saved_at = time.monotonic()
@@ -77,7 +79,7 @@ class Loop:
             self.model.nodes[path].load_state_dict(self.progress.initial[path])
         if stage.settings.solver == "gradient":
             return Learner(self.model, stage, plan.steps, plan.batches.batch, earlier)
-        return SOLVERS[stage.settings.solver](self.model, stage, len(plan.batches.split))
+        return SOLVERS[stage.settings.solver](self.model, stage, plan.batches.images)
 
     def _run_stage(
         self, plan: StagePlan, learner: Learner | Solver, display: Display, workers: int | None
@@ -117,7 +119,7 @@ class Loop:
     def _save(self, learner: Learner | Solver) -> None:
         now = time.monotonic()
         self.progress.seconds += now - self._saved_at
-        self._saved_at = now
+        self._saved_at, self.progress.images_seen = now, int(self.model.images_seen)
         self.folder.write_checkpoint({"progress": vars(self.progress), "learner": learner.state_dict()})
         self._write_models(learner.step)
 

@@ -18,7 +18,7 @@ class StagePlan:
     def batch(self, step: int) -> Batch:
         if self.stage.settings.solver == "gradient":
             return self.batches[self.first_batch + step]
-        return self.batches.plain(step % len(self.batches.split))
+        return self.batches.plain(step % self.batches.images)
 
 
 def plan_stages(checked: Checked, batches: Batches, epochs: int) -> list[StagePlan]:

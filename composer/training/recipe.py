@@ -6,6 +6,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from composer.data.augment import Augmentation
+from composer.data.multi_scale import MultiScale
 from ops.node import Factor, Fraction, OpSettings, Positive
 
 _USUAL_EPOCHS = 12
@@ -72,6 +73,8 @@ class Recipe(OpSettings):
     """Gradients are scaled down to this total norm."""
     warmup: Fraction = 0.05
     """The share of the run over which the rate rises from nothing."""
+    warmup_power: float = Field(default=1.0, ge=0.1, le=10)
+    """The rate rises as this power of the time."""
     schedule: Literal["cosine", "steps", "constant"] = "cosine"
     """How the rate falls: along half a cosine to nothing, to a tenth at each of `drops`, or not at all."""
     drops: list[Fraction] = Field(default=[0.67, 0.89])
@@ -82,6 +85,10 @@ class Recipe(OpSettings):
     """`auto` is bfloat16 on a GPU that has it, else float32."""
     validations: int = Field(default=12, ge=1)
     """The most times that a run is validated, at evenly spread ends of epochs."""
+    multi_scale: MultiScale | None = None
+    """Changes the input's size every few batches."""
+    mix: list[Positive] | None = None
+    """With several datasets: each one's share of a batch, such as `[1, 4]`. Left out, equal shares."""
     augment: list[Augmentation] = Field(default=[])
     """Applied in order."""
     stages: dict[str, Stage] = Field(default={}, max_length=32)
@@ -95,7 +102,7 @@ class Recipe(OpSettings):
         peak = self.lr * (batch / self.lr_batch) ** (1 if self.optimizer == "sgd" else 0.5)
         rising = self.warmup * steps
         if step + 1 < rising:
-            return peak * (step + 1) / rising
+            return peak * ((step + 1) / rising) ** self.warmup_power
         if self.schedule == "cosine":
             return peak * (1 + math.cos(math.pi * max(0, step - rising) / max(1, steps - rising))) / 2
         if self.schedule == "steps":

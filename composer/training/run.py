@@ -9,15 +9,18 @@ from typing import Any
 import torch
 
 from composer import checker
+from composer.anchors import object_sizes
 from composer.api import check
-from composer.data import Dataset, check_masks, has_masks, open_dataset, pick_split
-from composer.data.batches import Batches
+from composer.checker import Checked
+from composer.data import Dataset, Split, open_dataset, pick_split
+from composer.data.batches import Batches, Source
+from composer.data.mixing import MixedBatches
 from composer.data.regions import precompute_regions
 from composer.devices import pick_device
 from composer.errors import UserError
 from composer.model import Model
 from composer.model_file import read_model_file
-from composer.training.classes import category_ids, model_labels
+from composer.training.classes import category_ids, run_classes, training_source
 from composer.training.display import Display
 from composer.training.folder import choose_folder
 from composer.training.identity import require_same_run, run_identity
@@ -27,6 +30,8 @@ from composer.training.plan import plan_stages
 from composer.transfer import initialize
 
 _log = logging.getLogger("composer")
+
+Data = str | Path | Dataset
 
 
 @dataclass(frozen=True)
@@ -44,7 +49,7 @@ class Trained:
 
 def train(
     blueprint: str | Path,
-    data: str | Path | Dataset,
+    data: Data | Sequence[Data],
     out: str | Path | None = None,
     *,
     epochs: int | None = None,
@@ -59,43 +64,37 @@ def train(
     workers: int | None = None,
     quiet: bool = False,
 ) -> Trained:
-    """`compose train` as a function; the arguments are its options."""
+    """`compose train` as a function; the arguments are its options. The first dataset validates."""
     if not 0 <= seed < 2**63:
         raise UserError(f"the seed must be a whole number from 0 to 2**63 - 1, not {seed}")
     checked = check(blueprint, overrides=[*overrides, *option_overrides(epochs, batch, size)])
     chosen_device = pick_device(device)
     folder = choose_folder(out, checked.blueprint.name, resume, overwrite)
-    dataset = (
-        data
-        if isinstance(data, Dataset)
-        else open_dataset(data, amodal=checked.input.amodal, masks=checked.needs_masks)
-    )
-    for note in dataset.notes:
-        _log.warning("%s", note)
-    training, validation = pick_split(dataset, "train"), pick_split(dataset, "val")
-    classes = checked.blueprint.classes or dataset.classes
-    labels = model_labels(classes, dataset, training)
-    if checked.needs_masks and not has_masks(training):
-        raise UserError(f"{checked.blueprint.name} learns masks, but the training split has only boxes")
-    for split in (training, validation) if checked.needs_masks else ():
-        check_masks(split)
+    datasets = [_opened(each, checked) for each in ([data] if isinstance(data, Data) else data)]
+    if not datasets:
+        raise UserError("training needs a dataset")
+    classes = run_classes(checked, datasets)
+    sources = [training_source(checked, classes, dataset) for dataset in datasets]
+    splits, validation = [split for split, _ in sources], pick_split(datasets[0], "val")
+    if all(split.boxless for split in splits) and "classes" not in checked.blueprint.outputs:
+        raise UserError(f"{checked.blueprint.name} predicts boxes, so one dataset at least must have boxes")
 
     torch.manual_seed(seed)
-    model = Model(checker.check(checked.blueprint, len(classes)), classes, category_ids(classes, training))
-    identity = run_identity(model, training, validation, seed)
+    model = Model(checker.check(checked.blueprint, len(classes)), classes, category_ids(classes, splits[0]))
+    identity = run_identity(model, splits, validation, seed)
     checkpoint = folder.read_checkpoint() if resume and folder.checkpoint.exists() else None
     if checkpoint is None:
-        initialize(model, None if weights is None else read_model_file(weights), pretrained=True)
+        loaded = initialize(model, None if weights is None else read_model_file(weights), pretrained=True)
+        _fit_to_objects(model, splits, loaded)
     else:
         require_same_run(checkpoint["progress"]["identity"], identity, str(folder.path))
 
-    recipe, spec = checked.recipe, model.checked.input
-    precompute_regions([training, validation], spec, quiet)
-    batch = min(recipe.batch, len(training))
-    batches = Batches(training, labels, spec, recipe.augment, batch, seed, masks=checked.needs_masks)
+    recipe, images = checked.recipe, sum(map(len, splits))
+    batches = _batches(model.checked, sources, min(recipe.batch, images), seed)
+    precompute_regions([*splits, validation], model.checked.input, quiet)
     epochs = recipe.epochs_for(batches.steps_per_epoch)
     loop = Loop(
-        model.to(chosen_device), plan_stages(model.checked, batches, epochs), dataset, folder, identity
+        model.to(chosen_device), plan_stages(model.checked, batches, epochs), datasets[0], folder, identity
     )
     if checkpoint is None:
         folder.start_afresh()
@@ -104,8 +103,8 @@ def train(
 
     with Display(epochs, bool(recipe.stages), quiet) as display:
         display.line(
-            f"{checked.blueprint.name}: {len(classes)} classes, {len(training)} images, {epochs} epochs of "
-            f"{batches.steps_per_epoch} steps, batch {batch}, on {chosen_device} in "
+            f"{checked.blueprint.name}: {len(classes)} classes, {images} images, {epochs} epochs of "
+            f"{batches.steps_per_epoch} steps, batch {batches.batch}, on {chosen_device} in "
             f"{'bfloat16' if uses_bfloat16(model) else 'float32'}, into {folder.path}"
             + ("" if checkpoint is None else ", resumed")
         )
@@ -124,6 +123,33 @@ def train(
         folder.best,
         folder.last,
     )
+
+
+def _opened(data: Data, checked: Checked) -> Dataset:
+    dataset = (
+        data
+        if isinstance(data, Dataset)
+        else open_dataset(data, checked.input.amodal, masks=checked.needs_masks)
+    )
+    for note in dataset.notes:
+        _log.warning("%s", note)
+    return dataset
+
+
+def _batches(checked: Checked, sources: list[Source], batch: int, seed: int) -> Batches:
+    recipe = checked.recipe
+    common = checked.input, recipe.augment, batch, seed, checked.needs_masks, recipe.multi_scale
+    if len(sources) == 1:
+        return Batches(sources[0][0], sources[0][1], *common)
+    return MixedBatches(sources, recipe.mix or [1] * len(sources), *common)
+
+
+def _fit_to_objects(model: Model, splits: list[Split], loaded: set[str]) -> None:
+    """Not the nodes that were loaded: the layers that came with them rely on them as they are."""
+    sizes = [object_sizes(split, model.checked.input) for split in splits if not split.boxless]
+    for path in model.nodes:
+        if sizes and path not in loaded:
+            model.nodes[path].fit_to_objects(torch.cat(sizes))
 
 
 def option_overrides(epochs: int | None, batch: int | None, size: int | None) -> list[str]:
