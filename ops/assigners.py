@@ -142,7 +142,9 @@ class IouAssigner(Op, name="iou_assigner", kind="assigner"):
             own = truth.labels.gather(1, objects)[..., None] == torch.arange(
                 by_class.shape[1], device=fit.device
             )
-            class_negative = (by_class.mT < negative_under) & fit[..., None] & ~(own & positive[..., None])
+            class_negative = (
+                (by_class < negative_under).mT.contiguous() & fit[..., None] & ~(own & positive[..., None])
+            )
         negative = (best.merit < negative_under) & fit & ~positive
         return Match(objects, positive, negative, quality * positive, truth, class_negative)
 

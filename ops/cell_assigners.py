@@ -80,7 +80,7 @@ class ShapeAssigner(_CellAssigner, name="shape_assigner", kind="assigner"):
             spared = spared | (wanted & ignored).any(dim=1) | self.covered(priors, objects, ignored)
         positive = latest.merit > 0
         quality = shape_iou(sizes(take(truth.boxes, latest.objects)), shapes) * positive
-        class_positive = classes.mT > 0 if self.settings.keep_classes else None
+        class_positive = (classes > 0).mT.contiguous() if self.settings.keep_classes else None
         return Match(
             latest.objects, positive, ~positive & ~spared, quality, truth, class_positive=class_positive
         )

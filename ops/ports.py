@@ -45,7 +45,7 @@ class Port:
         """The run-time side of `admit`."""
         if isinstance(value, Images) and not self._takes_image:
             value = value.pixels
-        return (value,) if isinstance(value, Tensor) and not issubclass(MapType, self.accepts) else value
+        return (value,) if isinstance(value, Tensor) and PyramidType in self.accepts else value
 
 
 def ports_of(type_rule: Callable[..., object]) -> dict[str, Port]:
