@@ -13,7 +13,7 @@ from composer.devices import pick_device
 from composer.errors import UserError
 from composer.model import Model
 from composer.model_file import read_model_file
-from composer.transfer import initialize
+from composer.transfer import initialize, read_start
 
 
 def check(blueprint: str | Path, classes: int | None = None, *, overrides: Sequence[str] = ()) -> Checked:
@@ -35,13 +35,16 @@ def build(
     """A new model.
 
     `classes` is a count or the names; left out, the blueprint's, those of `weights`, or 80.
-    `weights` is a model file to start from. `pretrained=False` skips the download of published weights.
+    `weights` is a model file or a Darknet weights file to start from.
+    `pretrained=False` skips the download of published weights.
     """
     if isinstance(classes, str):
         raise UserError(f"`classes` is a count or a list of names, not the text {classes!r}")
-    start = None if weights is None else read_model_file(weights)
     count = classes if classes is None or isinstance(classes, int) else len(classes)
     checked = check(blueprint, count, overrides=overrides)
+    start = read_start(
+        weights, checked, classes if isinstance(classes, Sequence) else checked.blueprint.classes
+    )
     if classes is None or isinstance(classes, int):
         known = (checked.blueprint.classes, start.classes if start else None)
         numbered = [str(label) for label in range(checked.classes)]

@@ -1,5 +1,6 @@
 """Scores a model on a split."""
 
+import logging
 import math
 from collections.abc import Iterable
 from dataclasses import replace
@@ -11,6 +12,7 @@ from composer.data import Dataset, Split, open_dataset, pick_split
 from composer.data.regions import precompute_regions
 from composer.errors import UserError
 from composer.evaluation import Metrics, Results, gather_results, score
+from composer.evaluation.results import unmatched_classes
 from composer.found import Found
 from composer.model import Model
 from composer.progress import counted
@@ -27,8 +29,16 @@ def evaluate(model: Model, data: str | Path | Dataset, split: str = "val") -> Me
 
 
 def open_dataset_for(model: Model, source: str | Path) -> Dataset:
-    masks = "masks" in model.checked.graphs["predict"].results
-    return open_dataset(source, model.checked.input.amodal, masks=masks)
+    outputs = model.checked.graphs["predict"].results
+    dataset = open_dataset(source, model.checked.input.amodal, masks="masks" in outputs)
+    has_classes = "detections" in outputs or "classes" in outputs
+    if has_classes and (lacking := unmatched_classes(model.classes, dataset.classes)):
+        logging.getLogger("composer").warning(
+            "the model lacks %d of the dataset's classes, whose objects count as missed: %s",
+            len(lacking),
+            ", ".join(lacking),
+        )
+    return dataset
 
 
 def predict_split(model: Model, split: Split, classes: tuple[str, ...], show: bool = False) -> Results:

@@ -1,14 +1,34 @@
 """Gives a new model its first weights: from another model where they fit, else the published ones."""
 
 import logging
+from collections.abc import Sequence
+from pathlib import Path
 
+from composer.checker import Checked
 from composer.errors import UserError
+from composer.importers.darknet.classes import default_names
+from composer.importers.darknet.weights import is_darknet_weights, read_weights
 from composer.model import Model
-from composer.model_file import ModelFile
+from composer.model_file import ModelFile, read_model_file
+from composer.spellings import usual_spelling
 from ops.types import BoxesType, EdgeType, MasksType, ScoresType
 from ops.zoo import DownloadError
 
 _log = logging.getLogger("composer")
+
+
+def read_start(
+    source: str | Path | None, checked: Checked, classes: Sequence[str] | None
+) -> ModelFile | None:
+    """A model file, or Darknet's weights. Those name no classes: if there are as many, they are `classes`."""
+    if source is None:
+        return None
+    if not is_darknet_weights(path := Path(source)):
+        return read_model_file(path)
+    stored = read_weights(path, checked, exact=False)
+    if classes is None or len(classes) != stored.classes:
+        classes = default_names(stored.classes)
+    return ModelFile(path, "", tuple(classes), (), stored.tensors, stored.images_seen)
 
 
 def initialize(model: Model, start: ModelFile | None, pretrained: bool) -> set[str]:
@@ -29,6 +49,7 @@ def initialize(model: Model, start: ModelFile | None, pretrained: bool) -> set[s
 def _transfer(model: Model, start: ModelFile) -> set[str]:
     """Loads each node whole or not at all, and returns the paths of those that it loaded."""
     loaded, reset = set(), {}
+    same_classes = list(map(usual_spelling, start.classes)) == list(map(usual_spelling, model.classes))
     for path, node in model.checked.nodes().items():
         if node.owner != path or not node.weights.shapes:
             continue
@@ -36,7 +57,7 @@ def _transfer(model: Model, start: ModelFile) -> set[str]:
         by_class = any(map(_is_by_class, node.outputs.values())) or "standard" in node.weights.shapes
         if all(tensor is None for tensor in offered.values()):
             reset[path] = "not in the file"
-        elif by_class and start.classes != model.classes:
+        elif by_class and not same_classes:
             reset[path] = "other classes"
         elif any(
             tensor is None or tensor.shape != node.weights.shapes[name] for name, tensor in offered.items()

@@ -36,11 +36,11 @@ def load_blueprint(source: str | Path, overrides: Sequence[str] = ()) -> Bluepri
         return _build(file.name, library.open(file), overrides, library, report)
 
 
-def parse_blueprint(text: str, name: str) -> Blueprint:
+def parse_blueprint(text: str, name: str, overrides: Sequence[str] = ()) -> Blueprint:
     """Load a text that stands alone. No file is touched: `extends`, `use` and class files are refused."""
     with _reporting() as report:
         library = Library(report, self_contained=True)
-        return _build(name, library.parse(Source(text, name)), (), library, report)
+        return _build(name, library.parse(Source(text, name)), overrides, library, report)
 
 
 @contextmanager

@@ -42,7 +42,9 @@ def build(
     blueprint: BlueprintArgument,
     overrides: Overrides = None,
     classes: Classes = None,
-    weights: Annotated[Path | None, typer.Option(help="A model file to take weights from.")] = None,
+    weights: Annotated[
+        Path | None, typer.Option(help="A model file or Darknet weights to start from.")
+    ] = None,
     out: Annotated[Path | None, typer.Option("--out", "-o", help="Write a model file.")] = None,
     device: Device = None,
     as_json: AsJson = False,

@@ -90,14 +90,23 @@ def predict(
 
 
 def import_weights(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A torchvision state dict.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A Darknet cfg, or a torchvision state dict.")],
     out: Annotated[Path, typer.Option("--out", "-o", help="The model file to write.")],
+    weights: Annotated[Path | None, typer.Option(help="The weights of a cfg. Left out, random ones.")] = None,
     names: Annotated[Path | None, typer.Option(help="A text file with one class name a line.")] = None,
     overrides: Overrides = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace another blueprint beside the model.")
+    ] = False,
 ) -> None:
-    """Convert another tool's weights into a model file."""
-    from composer.importers import import_model
+    """Convert another tool's model into a model file. A cfg also gives a blueprint, beside it."""
+    from composer.importers.convert import import_model, is_cfg
+    from composer.importers.darknet.convert import write_import
 
-    model = import_model(file, names, overrides or ())
-    model.save(out)
-    show(f"wrote {out}: {model.checked.blueprint.name} with {len(model.classes)} classes")
+    if is_cfg(file):
+        model, blueprint = write_import(file, out, weights, names, overrides or (), overwrite)
+        written = f"{out} and {blueprint}"
+    else:
+        model, written = import_model(file, names, overrides or (), weights), str(out)
+        model.save(out)
+    show(f"wrote {written}: {model.checked.blueprint.name} with {len(model.classes)} classes")

@@ -31,7 +31,9 @@ def train(
     seed: Annotated[
         int, typer.Option(min=0, help="Decides the first weights, the order and the augmentation.")
     ] = 0,
-    weights: Annotated[Path | None, typer.Option(help="A model file to start from.")] = None,
+    weights: Annotated[
+        Path | None, typer.Option(help="A model file or Darknet weights to start from.")
+    ] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Continue the run in the folder.")] = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Discard the run in the folder.")] = False,
     overrides: Overrides = None,

@@ -11,6 +11,7 @@ from composer.data.rle import Rle, encode_masks
 from composer.errors import UserError
 from composer.evaluation.recall import PROPOSAL_CAPS
 from composer.found import Found
+from composer.spellings import usual_spelling
 
 NOT_IN_DATASET = -1
 CLASSES_SHOWN = 8
@@ -73,15 +74,26 @@ def gather_results(
     )
 
 
+def unmatched_classes(model_classes: Sequence[str], dataset_classes: Sequence[str]) -> list[str]:
+    """The dataset's classes that the model lacks."""
+    matched = set(_match_classes(model_classes, dataset_classes).tolist())
+    return [name for label, name in enumerate(dataset_classes) if label not in matched]
+
+
 def _match_classes(model_classes: Sequence[str], dataset_classes: Sequence[str]) -> NDArray[np.int64]:
-    """[model classes] the dataset's class of the same name."""
+    """[model classes] the dataset's class of the same name, or failing that of its other spelling."""
     by_name = {name: label for label, name in enumerate(dataset_classes)}
-    if by_name.keys().isdisjoint(model_classes):
+    named = set(model_classes)
+    by_spelling = {usual_spelling(name): label for name, label in by_name.items() if name not in named}
+    labels = [
+        by_name.get(name, by_spelling.get(usual_spelling(name), NOT_IN_DATASET)) for name in model_classes
+    ]
+    if all(label == NOT_IN_DATASET for label in labels):
         raise UserError(
             "the model and the dataset have no class name in common: "
             f"the model has {_some_of(model_classes)}; the dataset has {_some_of(dataset_classes)}"
         )
-    return np.array([by_name.get(name, NOT_IN_DATASET) for name in model_classes], np.int64)
+    return np.array(labels, np.int64)
 
 
 def _inherited(dataset_label: NDArray[np.int64], parents: Sequence[int]) -> NDArray[np.int64]:

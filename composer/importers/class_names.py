@@ -9,6 +9,7 @@ from torchvision.models.detection import RetinaNet_ResNet50_FPN_Weights
 from composer.errors import UserError
 
 _COCO_CATEGORIES = RetinaNet_ResNet50_FPN_Weights.COCO_V1.meta["categories"]
+COCO_IDS = {name: at for at, name in enumerate(_COCO_CATEGORIES) if at and name != "N/A"}  # of the 80 in use
 
 
 def read_names(file: Path) -> list[str]:

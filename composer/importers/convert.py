@@ -1,4 +1,4 @@
-"""Recognises a state dict, builds its blueprint and moves the weights in."""
+"""Recognises a cfg or a state dict, builds its blueprint and moves the weights in."""
 
 import hashlib
 import re
@@ -8,10 +8,15 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from composer.api import check
+from composer import checker
+from composer.blueprint import load_blueprint
+from composer.blueprint.limits import MAX_CLASSES
 from composer.errors import UserError
 from composer.importers.architecture import Architecture
 from composer.importers.class_names import class_names, read_names
+from composer.importers.darknet.convert import darknet_model
+from composer.importers.darknet.translation import translate_cfg
+from composer.importers.darknet.weights import is_darknet_weights
 from composer.importers.state_dicts import bare_state_dict, read_checkpoint
 from composer.importers.torchvision_keys import ARCHITECTURES
 from composer.model import Model
@@ -19,8 +24,20 @@ from composer.model import Model
 _KEYS_SHOWN = 3
 
 
-def import_model(file: Path, names: Path | None = None, overrides: Sequence[str] = ()) -> Model:
-    """`compose import` as a function. `names` is a text file with one class name a line."""
+def is_cfg(file: Path) -> bool:
+    return file.suffix.lower() == ".cfg"
+
+
+def import_model(
+    file: Path, names: Path | None = None, overrides: Sequence[str] = (), weights: Path | None = None
+) -> Model:
+    """`compose import` as a function. `names` has one class name a line, and `weights` goes with a cfg."""
+    if is_cfg(file):
+        return darknet_model(translate_cfg(file, names, overrides), weights)
+    if is_darknet_weights(file):
+        raise UserError(f"{file}: needs its cfg, as in `compose import model.cfg --weights {file}`")
+    if weights is not None:
+        raise UserError(f"--weights goes with a Darknet `.cfg` file, which {file} is not")
     classes = None if names is None else read_names(names)
     checkpoint = read_checkpoint(file)
     with file.open("rb") as stream:
@@ -45,8 +62,10 @@ def _convert(
         names = class_names(_class_count(architecture, state, sources), classes, architecture.background)
     except UserError as error:
         raise UserError(f"{place}{error}") from error
+    if len(names) > MAX_CLASSES:
+        raise UserError(f"{place}a model needs from 1 to {MAX_CLASSES:,} classes, not {len(names)}")
     implied = next((sets for start, sets in architecture.published.items() if digest.startswith(start)), ())
-    checked = check(architecture.blueprint, len(names), overrides=[*implied, *overrides])
+    checked = checker.check(load_blueprint(architecture.blueprint, [*implied, *overrides]), len(names))
     model = Model(checked, list(names.values()), category_ids=list(names))
     weights = _absent_weights(architecture, model) | {ours: state[key] for ours, key in sources.items()}
     for key in weights.keys() & architecture.matrices:
