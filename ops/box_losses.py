@@ -130,7 +130,7 @@ class IouLoss(_BoxLoss, name="iou_loss", kind="loss"):
 
 
 class PriorLoss(MatchedLoss, name="prior_loss", kind="loss"):
-    """Early in training, pulls every box that has no object towards its prior, by half the squared error."""
+    """Early in training, pulls the box of every negative towards its prior, by half the squared error."""
 
     class Settings(MatchedLoss.Settings):
         until: int = Field(default=12800, ge=1, le=2**53)
@@ -144,7 +144,7 @@ class PriorLoss(MatchedLoss, name="prior_loss", kind="loss"):
 
     def forward(self, boxes: Boxes, match: Match, progress: Tensor) -> Loss:
         labels, boxless = match.labels(), match.truth.boxless
-        pulled = ~match.positive & boxes.priors.valid & (progress < self.settings.until)
+        pulled = match.negative & (progress < self.settings.until)
         pulled = pulled if boxless is None else pulled & ~boxless[:, None]
         references = unit_where_not(pulled, boxes.references())
         errors = _Target(references[..., :4], references, labels, boxes).errors(boxes.codes(labels))

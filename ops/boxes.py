@@ -19,6 +19,12 @@ def centers(boxes: Tensor) -> Tensor:
     return (boxes[..., :2] + boxes[..., 2:]) / 2
 
 
+def cell_of(priors: Tensor, side: Tensor) -> Tensor:
+    """[..., 2] the column and row of the cell of this `side` [..., 1] that holds each prior's centre."""
+    # The nudge keeps a prior that is centred on its cell's corner inside that cell.
+    return (centers(priors) / side + 1e-3).floor()
+
+
 def area(boxes: Tensor) -> Tensor:
     return (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from ops.assigners import Best, object_chunks
-from ops.boxes import centers, iou, shape_iou, sizes, take
+from ops.boxes import cell_of, centers, iou, shape_iou, sizes, take
 from ops.node import Fraction, Mismatch, Op, OpSettings
 from ops.types import BoxesType, ImageType, MatchType, PriorsType, TruthType
 from ops.values import Boxes, Images, Match, Priors, Truth
@@ -24,8 +24,7 @@ class _CellAssigner(Op):
     def in_cell(self, priors: Priors, objects: Tensor) -> Tensor:
         """[B, m, N] whether the centre of each of `objects` [B, m, 1, 4] is in each prior's cell."""
         strides, middles = priors.spread(self.strides), centers(objects)
-        # The nudge keeps a prior that is centred on its cell's corner inside that cell.
-        x, y = (centers(priors.boxes)[0].T / strides + 1e-3).floor()
+        x, y = cell_of(priors.boxes[0], strides[:, None]).T
         return ((middles[..., 0] / strides).floor() == x) & ((middles[..., 1] / strides).floor() == y)
 
     @staticmethod

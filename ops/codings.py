@@ -8,7 +8,7 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
-from ops.boxes import centers, distances, sizes
+from ops.boxes import cell_of, centers, distances, sizes
 
 # A box may grow 62.5-fold, as from 16 to 1000 pixels. Without a cap, one wild code overflows `exp`.
 _MAX_LOG_GROWTH = math.log(1000 / 16)
@@ -80,12 +80,12 @@ class CellOffsets(Coding):
 
     def encode(self, boxes: Tensor, priors: Tensor) -> Tensor:
         priors, cell = priors[..., :4], priors[..., 4:]
-        offsets = (centers(boxes) - centers(priors)) / cell + 0.5
+        offsets = centers(boxes) / cell - cell_of(priors, cell)
         return torch.cat([offsets, torch.log(sizes(boxes) / sizes(priors))], dim=-1)
 
     def decode(self, codes: Tensor, priors: Tensor) -> Tensor:
         priors, cell = priors[..., :4], priors[..., 4:]
-        center = centers(priors) + (codes[..., :2].sigmoid() - 0.5) * cell
+        center = (cell_of(priors, cell) + codes[..., :2].sigmoid()) * cell
         half = sizes(priors) * codes[..., 2:].clamp(max=MAX_LOG_DISTANCE).exp() / 2
         return torch.cat([center - half, center + half], dim=-1)
 

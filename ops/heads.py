@@ -222,7 +222,7 @@ class BoxHead(_Head, name="box_head", kind="head"):
         neutral = torch.tensor([[[0.0] * 4, [1.0] * 4]] * self.context.classes)
         self.register_buffer("standard", neutral if self.settings.standardize else None)
         if self.settings.level_scale:
-            self.scales = nn.Parameter(torch.ones(len(features.levels)))
+            self.scales = nn.Parameter(torch.ones(len(priors.grids) or 1))
 
     def forward(self, features: tuple[Tensor, ...], priors: Priors) -> Boxes:
         levels = tuple(
@@ -251,7 +251,9 @@ class BoxHead(_Head, name="box_head", kind="head"):
             return CellOffsets()
         if priors.grids[0].span is None:
             raise Mismatch(
-                "`cell_roots` needs an input of fixed size", at="coding", fix="set `input: {fit: stretch}`"
+                "`cell_roots` needs an input of fixed size",
+                at="coding",
+                fix="set `input: {fit: stretch}` and train at one scale",
             )
         return CellRoots(priors.grids[0].span)
 

@@ -168,7 +168,7 @@ class DefaultBoxes(GridPriors, name="default_boxes", kind="priors"):
             raise Mismatch(
                 "default boxes need an input of fixed size",
                 at="levels",
-                fix="set `input: {fit: stretch}`, or use `anchor_generator`",
+                fix="set `input: {fit: stretch}` and train at one scale, or use `anchor_generator`",
             )
         for name, given, wanted in (
             ("scales", settings.scales, count + 1),

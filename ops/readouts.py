@@ -41,7 +41,10 @@ class ClassTree(nn.Module):
     def descend(self, logits: Tensor, threshold: float) -> Tensor:
         """[...] the last class above `threshold` on the path of best children, or else the best root."""
         logits = logits.float()
-        beaten = self._summed_along_paths((logits < self._group_peaks(logits)).float()) > 0
+        # Half precision makes ties common, and only the first of equal siblings is followed.
+        order = torch.arange(logits.shape[-1], device=logits.device, dtype=torch.float32)
+        ranks = torch.where(logits < self._group_peaks(logits), -math.inf, -order)
+        beaten = self._summed_along_paths((ranks < self._group_peaks(ranks)).float()) > 0
         sure = (self.log_probabilities(logits).exp() > threshold) | (self.depths == 0)
         return torch.where(sure & ~beaten, self.depths, -1).argmax(dim=-1)
 

@@ -124,10 +124,13 @@ class PickRegions(Op, name="pick_regions", kind="assigner"):
         parts = (
             part.gather(1, rows) for part in (match.objects, match.positive, match.negative, match.quality)
         )
-        by_class = None if match.class_negative is None else take(match.class_negative, rows)
+        by_class = (
+            None if part is None else take(part, rows)
+            for part in (match.class_negative, match.class_positive)
+        )
         objects, positive, negative, quality = parts
         picked, valid = (
-            Match(objects, positive, negative, quality, match.truth, by_class),
+            Match(objects, positive, negative, quality, match.truth, *by_class),
             positive | negative,
         )
         boxes = unit_where_not(valid, take(regions.boxes, rows))

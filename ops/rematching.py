@@ -131,8 +131,11 @@ class LikeliestPrior(Op, name="likeliest_prior", kind="assigner"):
         self.require_same_priors("objectness", objectness.priors, "match", match.priors)
         require_classes(self, "logits", logits)
         if objectness.classes is not None:
-            message = f"{self.wired('objectness')} has a score for each class"
+            message = f"`objectness` takes one score a prior, but {self.wired('objectness')} has one a class"
             raise Mismatch(message, at="objectness", fix="wire it to a `score_head`")
+        if not match.priors.grids:
+            message = f"`likeliest_prior` works on cells, but {self.wired('match')} is for regions"
+            raise Mismatch(message, at="match", fix="use it on a head over anchors or points")
         revised = MatchType(match.priors, match.quality)
         return {"classes": revised, "objectness": revised}
 
@@ -148,9 +151,18 @@ class LikeliestPrior(Op, name="likeliest_prior", kind="assigner"):
             torch.zeros_like(match.positive).scatter(1, likelihood.argmax(dim=1, keepdim=True), True)
             & boxless
         )
-        rows, negative = match.objects * ~boxless, torch.where(boxless, ~chosen, match.negative)
-        positive = match.positive & ~boxless
-        return {
-            "classes": Match(rows, positive | chosen, negative & ~boxless, match.quality + chosen, truth),
-            "objectness": Match(rows, positive, negative, match.quality, truth),
-        }
+        boxed = match.narrowed(match.positive & ~boxless, match.negative & ~boxless)
+        labelled = replace(
+            boxed,
+            objects=boxed.objects * ~boxless,
+            positive=boxed.positive | chosen,
+            quality=boxed.quality + chosen,
+        )
+        if boxed.class_positive is not None or boxed.class_negative is not None:
+            own = torch.arange(self.context.classes, device=label.device) == label  # [B, N, K]
+            if boxed.class_positive is not None:
+                labelled.class_positive = boxed.class_positive | (own & chosen[..., None])
+            if boxed.class_negative is not None:
+                labelled.class_negative = boxed.class_negative | (~own & chosen[..., None])
+        negative = boxed.negative | (boxless & ~chosen)
+        return {"classes": labelled, "objectness": replace(boxed, negative=negative, class_negative=None)}

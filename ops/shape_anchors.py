@@ -3,7 +3,7 @@
 from typing import Annotated, Literal
 
 import torch
-from pydantic import Field
+from pydantic import Field, field_validator
 from torch import Tensor
 
 from ops.clustering import cluster_shapes
@@ -25,13 +25,30 @@ class ShapeAnchors(GridPriors, name="shape_anchors", kind="priors"):
         fitted: int | None = Field(default=None, ge=1, le=32)
         """In place of `shapes`: this many a level, clustered when training starts and kept in the model."""
 
+        @field_validator("shapes", mode="before")
+        @classmethod
+        def _grouped_by_level(cls, shapes: object) -> object:
+            """Darknet lists all anchors in a row, so that is the likeliest mistake."""
+            levels = shapes if isinstance(shapes, list) else []
+            if any(
+                not isinstance(level, list) or not all(isinstance(s, list) for s in level) for level in levels
+            ):
+                raise Mismatch(
+                    "`shapes` needs a list of `[width, height]` for each level",
+                    at="shapes",
+                    fix="write two levels of one anchor each as `[[[8, 8]], [[30, 30]]]`",
+                )
+            return shapes
+
     settings: Settings
 
     def level_corners(self, levels: PyramidType) -> list[list[tuple[float, ...]]]:
         shapes, fitted = self.settings.shapes, self.settings.fitted
         if (shapes is None) == (fitted is None):
-            fix = "add `fitted: 3`" if shapes is None else "remove one (in a variant, set it to `null`)"
-            raise Mismatch("anchors need either `shapes` or `fitted`", at="fitted", fix=fix)
+            if shapes is None:
+                raise Mismatch("anchors need either `shapes` or `fitted`", at="fitted", fix="add `fitted: 3`")
+            fix = "remove one (in a variant, set it to `null`)"
+            raise Mismatch("anchors take `shapes` or `fitted`, not both", at="fitted", fix=fix)
         strides = [level.stride for level in levels.levels]
         units = strides if self.settings.unit == "stride" or fitted else [1] * len(strides)
         if shapes is None:  # squares, until they are fitted

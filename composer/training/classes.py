@@ -28,7 +28,8 @@ def training_source(checked: Checked, classes: tuple[str, ...], dataset: Dataset
     train, name = pick_split(dataset, "train"), checked.blueprint.name
     by_name = {name: label for label, name in enumerate(classes)}
     if left_out := [name for name in dataset.classes if name not in by_name]:
-        _log.warning("not among the blueprint's classes, so trained as background: %s", ", ".join(left_out))
+        fate = "their images are left out" if train.boxless else "trained as background"
+        _log.warning("not among the blueprint's classes, so %s: %s", fate, ", ".join(left_out))
     labels = np.array([by_name.get(name, NOT_TRAINED) for name in dataset.classes], np.int64)
     if not ((labels[train.labels] != NOT_TRAINED) & ~train.crowd & ~train.difficult).any():
         raise UserError(

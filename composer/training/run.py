@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +12,13 @@ from composer import checker
 from composer.anchors import object_sizes
 from composer.api import check
 from composer.checker import Checked
-from composer.data import Dataset, Split, open_dataset, pick_split
-from composer.data.batches import Batches, Source
+from composer.data import Dataset, open_dataset, pick_split
+from composer.data.batches import NOT_TRAINED, Batches, Source
 from composer.data.mixing import MixedBatches
 from composer.data.regions import precompute_regions
 from composer.devices import pick_device
 from composer.errors import UserError
 from composer.model import Model
-from composer.model_file import read_model_file
 from composer.training.classes import category_ids, run_classes, training_source
 from composer.training.display import Display
 from composer.training.folder import choose_folder
@@ -27,7 +26,7 @@ from composer.training.identity import require_same_run, run_identity
 from composer.training.learner import uses_bfloat16
 from composer.training.loop import Loop
 from composer.training.plan import plan_stages
-from composer.transfer import initialize
+from composer.transfer import initialize, read_start
 
 _log = logging.getLogger("composer")
 
@@ -84,8 +83,7 @@ def train(
     identity = run_identity(model, splits, validation, seed)
     checkpoint = folder.read_checkpoint() if resume and folder.checkpoint.exists() else None
     if checkpoint is None:
-        loaded = initialize(model, None if weights is None else read_model_file(weights), pretrained=True)
-        _fit_to_objects(model, splits, loaded)
+        _start(model, weights, sources)
     else:
         require_same_run(checkpoint["progress"]["identity"], identity, str(folder.path))
 
@@ -144,11 +142,21 @@ def _batches(checked: Checked, sources: list[Source], batch: int, seed: int) -> 
     return MixedBatches(sources, recipe.mix or [1] * len(sources), *common)
 
 
-def _fit_to_objects(model: Model, splits: list[Split], loaded: set[str]) -> None:
-    """Not the nodes that were loaded: the layers that came with them rely on them as they are."""
-    sizes = [object_sizes(split, model.checked.input) for split in splits if not split.boxless]
+def _start(model: Model, weights: str | Path | None, sources: list[Source]) -> None:
+    """Gives a new run its first weights, and fits its anchors to the objects that it will learn."""
+    start = read_start(weights, model.checked, model.classes)
+    loaded = initialize(model, start, pretrained=True)
+    # Trained layers rely on the anchors that came with them. An untrained file has only stand-ins.
+    kept = loaded if start is not None and start.images_seen else set()
+    sizes = [
+        object_sizes(
+            replace(split, crowd=split.crowd | (labels[split.labels] == NOT_TRAINED)), model.checked.input
+        )
+        for split, labels in sources
+        if not split.boxless
+    ]
     for path in model.nodes:
-        if sizes and path not in loaded:
+        if sizes and path not in kept:
             model.nodes[path].fit_to_objects(torch.cat(sizes))
 
 

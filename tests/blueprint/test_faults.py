@@ -49,7 +49,7 @@ VARIANT = "extends: base\n"
         ("nodes: {a b: {op: x}, c: {op: x, in: a b}}", "a b", "white space"),
         ("nodes:\n  b\uff1a{op: x}", "b\uff1a{op", "full-width colon"),
         ("nodes: {a: {op: x, in: imgae}}", "imgae", "did you mean `image`?"),
-        ("nodes: {a: {op: x, in: progress}}", "progress", "not available"),
+        ("nodes: {a: {op: x, in: progres}}", "progres", "did you mean `progress`?"),
         ("nodes: {a: {op: x, in: a.b.c}}", "a.b.c", "not a reference"),
         ("nodes: {a: {op: x, in: {p: {train: a}}}}", "{train: a}", "by_mode"),
         ("nodes: {a: {op: x, in: image, repeat: 0}}\noutputs: {o: a/1}", "0", "1 or more"),

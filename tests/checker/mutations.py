@@ -24,14 +24,16 @@ ODD_VALUES = [
 ]
 NUMBERS = [0, 0.001, 0.1, 0.5, 0.999, 1, 2, 3, 5, 8, 16, 31]
 LISTS = [[], [1], [24], [0.5, 2], [16, 32], [8, [16, 48]], [8, 16, 32]]
+LISTS += [[[[1, 2]]], [[[1, 1]], [[100_000, 100_000], [3, 2]]]]
 INSERTED = ["conv", "conv", "upsample", "tower", "fpn_level", "nms", "add", "by_mode"]
 INSERTED += ["max_pool", "deconv", "l2_norm", "linear", "balanced_sampler"]
+INSERTED += ["space_to_depth", "concat", "global_pool", "dropout", "locally_connected", "tree_descent"]
 
 
 def mutate(document, random):
     """Edits `document` in place, once to three times."""
     edits = [_set] * 5 + [_rewire, _rewire, _insert, _insert, _swap_op, _share, _bypass, _resize, _expose]
-    edits += [_restage] * 2
+    edits += [_restage] * 2 + [_rescale]
     for _ in range(random.choice([1, 1, 2, 3])):
         nodes = document["nodes"]
         for node in nodes.values():
@@ -66,8 +68,8 @@ def _set(document, node, random):
 
 
 def _any_edge(document, random):
-    port = random.choice([""] * 12 + [".merged", ".c2", ".out", ".match"])
-    return random.choice([*document["nodes"], "image", "truth", "regions"]) + port
+    port = random.choice([""] * 12 + [".merged", ".c2", ".out", ".match", ".objectness"])
+    return random.choice([*document["nodes"], "image", "truth", "regions", "progress"]) + port
 
 
 def _replace_input(node, random, replacement):
@@ -126,13 +128,18 @@ def _resize(document, node, random):
         long_side=random.choice([64, 65, 77, 100]),
         multiple=random.choice([8, 9, 16, 24, 32, 50, 64]),
         antialias=random.random() < 0.5,
-        fit=random.choice(["pad", "stretch"]),
+        fit=random.choice(["pad", "stretch", "letterbox"]),
         amodal=random.random() < 0.5,
     )
 
 
+def _rescale(document, node, random):
+    least = random.choice([0.1, 0.7, 1])
+    document["train"]["multi_scale"] = {"least": least, "most": random.choice([least, 1, 1.5])}
+
+
 def _expose(document, node, random):
-    document["outputs"][random.choice(["detections", "proposals", "masks", "extra"])] = _any_edge(
+    document["outputs"][random.choice(["detections", "proposals", "masks", "classes", "extra"])] = _any_edge(
         document, random
     )
 

@@ -13,6 +13,7 @@ from composer.blueprint import BlueprintError, dump_blueprint, parse_blueprint
 from composer.checker import check
 from composer.checker.resolved import resolved_document
 from composer.data.batches import Batch
+from composer.data.fitting import pad_images, pad_truth
 from composer.samples import labelled_samples
 from composer.training.learner import Learner
 from composer.training.solvers import SOLVERS
@@ -34,6 +35,20 @@ def run_stages(model, batch):
             assert learner.learn(batch).isfinite().all()
 
 
+def run_every_scale(model, samples):
+    """With one image that has only a class, if the graph can learn from that."""
+    spec, scales = model.checked.input, model.checked.recipe.multi_scale
+    if spec.regions is not None:
+        return
+    if model.checked.learns_image_labels:
+        samples = [samples[0].classified(torch.tensor([1])), *samples[1:]]
+    for each in scales.specs(spec) if scales else [spec] * model.checked.learns_image_labels:
+        fitted = [sample.fitted(each) for sample in samples]
+        total = sum(model.batch_losses(*pad_images(fitted, each), pad_truth(fitted)).values())
+        total.backward()
+        assert total.isfinite()
+
+
 def exercise(model):
     images = [torch.randint(256, (3, *shape), dtype=torch.uint8) for shape in SHAPES]
     objects = {"boxes": torch.tensor([[2.0, 3, 30, 40], [20, 20, 29, 28]]), "labels": torch.tensor([0, 2])}
@@ -46,6 +61,7 @@ def exercise(model):
         total = sum(model.losses(images[rows], targets[rows]).values())
         total.backward()
         assert total.isfinite()
+    run_every_scale(model, labelled_samples(images, targets, 3))
     if model.checked.recipe.stages:
         run_stages(model, Batch(*model._batch(labelled_samples(images[:1], targets[:1], 3))[:3], []))
     assert all(weight.grad.isfinite().all() for weight in model.parameters() if weight.grad is not None)
@@ -57,7 +73,9 @@ def exercise(model):
     )
 
 
-@pytest.mark.parametrize("start", ["base", "rich", "two_stage", "staged", "fixed"])
+@pytest.mark.parametrize(
+    "start", ["base", "rich", "two_stage", "staged", "fixed", "cells", "whole", "classifier"]
+)
 def test_a_mutant_is_refused_or_runs(start, tmp_path):
     original = resolved_document(composer.check(GOLDEN / f"{start}.yaml"))
     ran, failures = 0, []

@@ -23,9 +23,9 @@ def test_message(path, monkeypatch):
     assert f"{raised.value}\n" == expected.read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("base", ["base", "two_stage", "staged", "fixed"])
+@pytest.mark.parametrize("base", ["base", "two_stage", "staged", "fixed", "cells", "whole", "classifier"])
 def test_the_base_itself_is_sound(base):
-    expected = ["detections", "masks"] if base == "two_stage" else ["detections"]
+    expected = {"two_stage": ["detections", "masks"], "classifier": ["classes"]}.get(base, ["detections"])
     assert list(composer.check(GOLDEN / f"{base}.yaml").graphs["predict"].results) == expected
 
 

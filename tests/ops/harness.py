@@ -95,7 +95,7 @@ def random_match(batch, count, classes):
 
 def scores_edge(*levels, activation="sigmoid", classified=True):
     classes = levels[0].shape[-1] - (activation == "softmax") if classified else None
-    return ScoresType(_over(levels), classes, activation), Scores(levels)
+    return ScoresType(_over(levels), classes, activation, activation == "softmax"), Scores(levels)
 
 
 def boxes_edge(priors, *levels, coding=DELTAS):

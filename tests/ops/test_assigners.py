@@ -122,7 +122,7 @@ def test_chunks_change_nothing_with_a_thousand_objects(op_name, monkeypatch):
     truth = truth_of(*objects, ignored=range(0, 1000, 7), capacity=1024)
     whole = assign(op_name, priors, truth)
     monkeypatch.setattr(assigners, "PAIR_BUDGET", 2 * 500 * 37)
-    assert max(boxes.shape[1] for _, boxes, _, _ in assigners._chunks(truth, priors)) == 37
+    assert max(boxes.shape[1] for _, boxes, _, _ in assigners.object_chunks(truth, priors)) == 37
     chunked = assign(op_name, priors, truth)
     assert set(roles(whole)) == set("+-.")
     for field in ("objects", "positive", "negative", "quality"):

@@ -9,10 +9,12 @@ from torch import Tensor
 from torch.testing import assert_close
 
 from ops import OPS, types
+from ops.codings import CellOffsets
 from ops.values import Detections, Loss, Match
 from tests.ops.harness import IMAGE, SIDES, images, make, truth_of
 
 HEAD = {"features": "tower", "priors": "anchor_generator"}
+SHAPED = {"features": "tower", "priors": "shape_anchors"}
 # Node -> wiring and settings. A node runs the op that it is named after, up to any colon.
 CASES = {
     "backbone": ({"image": "image"}, {"name": "test_resnet"}),
@@ -69,6 +71,50 @@ CASES = {
     "hinge_loss": ({"logits": "class_head:margin", "match": "pick_regions.match"}, {}),
     "squared_loss": ({"boxes": "box_head:regions", "match": "pick_regions.match"}, {}),
     "mask_loss": ({"masks": "mask_head", "match": "pick_regions.match"}, {}),
+    "space_to_depth": ({"features": "conv"}, {"order": "flat"}),
+    "concat": ({"maps": ["space_to_depth", "fpn_level:top"]}, {}),
+    "conv:groups": ({"features": "concat"}, {"channels": 8, "groups": 4}),
+    "dropout": ({"features": "conv:groups"}, {}),
+    "shape_anchors": (
+        {"levels": "pyramid", "image": "image"},
+        {"shapes": [[[8, 9], [18, 24]], [[30, 30], [50, 60]]]},
+    ),
+    "class_head:tree": (SHAPED, {"activation": "tree"}),
+    "score_head:shaped": (SHAPED, {}),
+    "box_head:offsets": (SHAPED, {"coding": "cell_offsets"}),
+    "shape_assigner": ({"priors": "shape_anchors", "truth": "truth"}, {}),
+    "responsible_assigner": ({"boxes": "box_head:offsets", "truth": "truth", "image": "image"}, {}),
+    "predicted_iou": ({"match": "shape_assigner", "boxes": "box_head:offsets"}, {}),
+    "ignore_overlaps": ({"match": "predicted_iou", "boxes": "box_head:offsets"}, {}),
+    "likeliest_prior": (
+        {"match": "ignore_overlaps", "logits": "class_head:tree", "objectness": "score_head:shaped"},
+        {},
+    ),
+    "per_cell": ({"match": "responsible_assigner", "cells": "point_generator"}, {}),
+    "class_head:cells": ({"features": "tower", "priors": "point_generator"}, {"activation": "linear"}),
+    "per_prior": ({"scores": "class_head:cells", "priors": "shape_anchors"}, {}),
+    "tree_descent": ({"logits": "class_head:tree"}, {}),
+    "softmax_loss:tree": ({"logits": "class_head:tree", "match": "likeliest_prior"}, {}),
+    "squared_score_loss": (
+        {"logits": "score_head:shaped", "match": "ignore_overlaps"},
+        {"target": "quality"},
+    ),
+    "offset_loss": (
+        {"boxes": "box_head:offsets", "match": "shape_assigner", "image": "image"},
+        {"weigh_by": "smallness"},
+    ),
+    "prior_loss": ({"boxes": "box_head:offsets", "match": "shape_assigner", "progress": "progress"}, {}),
+    "locally_connected": ({"features": "square"}, {"channels": 3}),
+    "global_pool": ({"features": "locally_connected"}, {}),
+    "point_generator:square": ({"levels": "square", "image": "image"}, {"per_cell": 2}),
+    "box_head:roots": (
+        {"features": "global_pool", "priors": "point_generator:square"},
+        {"coding": "cell_roots"},
+    ),
+    "point_generator:whole": ({"levels": "global_pool", "image": "image"}, {}),
+    "as_logits": ({"features": "global_pool", "priors": "point_generator:whole"}, {}),
+    "image_label": ({"priors": "point_generator:whole", "truth": "truth"}, {}),
+    "top_classes": ({"scores": "as_logits", "image": "image"}, {}),
 }
 WINDOWS = 80
 OBJECTS = [[4, 4, 24, 26], [30, 2, 80, 60]], [[41, 20, 58, 50]]
@@ -84,7 +130,8 @@ class Trial:
         self.ops, self.types = {}, {"image": IMAGE, "truth": types.TruthType()}
         self.values = {"image": images(HEIGHT, WIDTH, batch=2), "truth": truth}
         self.types["square"] = types.MapType(3, types.Grid(8, (8,), 64))
-        self.values["square"] = torch.zeros(2, 3, 8, 8)
+        self.values["square"] = torch.randn(2, 3, 8, 8)
+        self.types["progress"], self.values["progress"] = types.ProgressType(), torch.tensor(0)
         truth.mask_frames, truth.masks = (
             truth.boxes,
             255 * truth.valid[..., None, None].expand(-1, -1, 8, 8).byte(),
@@ -147,11 +194,12 @@ def shapes(kind, capacity):
             rows = 1 if kind.grids else 2, sum(counts(kind, capacity))
             return [(*rows, 4), rows]
         case types.ScoresType():
-            columns = (kind.classes or 1) + (kind.activation == "softmax")
+            columns = (kind.classes or 1) + kind.background
             return [(2, count, columns) for count in counts(kind.priors, capacity)]
         case types.BoxesType():
             levels = [(2, count, 16 if kind.per_class else 4) for count in counts(kind.priors, capacity)]
-            return levels + shapes(kind.priors, capacity)
+            cells = [(sum(counts(kind.priors, capacity)),)] * isinstance(kind.coding, CellOffsets)
+            return levels + shapes(kind.priors, capacity) + cells
         case types.MasksType():
             return [(2, kind.priors.limit, kind.side, kind.side), *shapes(kind.priors, capacity)]
         case types.MatchType():
@@ -238,7 +286,7 @@ def test_all_padding_gives_finite_values_and_gradients(node, empty):
         assert value.mean().isfinite() and all(gradient.isfinite().all() for gradient in gradients)
 
 
-@pytest.mark.parametrize("node", [node for node in CASES if node.endswith("_loss")])
+@pytest.mark.parametrize("node", [node for node in CASES if "_loss" in node])
 def test_a_crowd_costs_nothing(node, plain, crowded):
     assert crowded.values[node].total == 0 < plain.values[node].total
 

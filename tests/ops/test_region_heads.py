@@ -69,7 +69,7 @@ def test_only_the_true_classes_standardised_box_is_judged():
         target = (DELTAS.encode(match.boxes()[0, row], priors.boxes[0, row]) - standard[label, 0]) / standard[
             label, 1
         ]
-        expected += (codes[0, row].view(4, 4)[label + 1] - target).square().sum()
+        expected += (codes[0, row].view(4, 4)[label + 1] - target).square().sum() / 2
     assert_close(run("squared_loss", boxes=boxes, match=(MATCH, match)).total, expected)
 
 

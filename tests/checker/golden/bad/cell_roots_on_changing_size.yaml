@@ -1,0 +1,4 @@
+format: 1
+extends: ../base
+nodes:
+  boxes: {coding: cell_roots}

@@ -1,0 +1,4 @@
+format: 1
+extends: ../classifier
+nodes:
+  pooled: {op: conv, in: stem}

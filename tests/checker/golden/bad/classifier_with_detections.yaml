@@ -1,0 +1,3 @@
+format: 1
+extends: ../classifier
+outputs: {detections: best}

@@ -1,0 +1,4 @@
+format: 1
+extends: ../cells
+nodes:
+  logits: {activation: softmax}

@@ -1,0 +1,4 @@
+format: 1
+extends: ../cells
+nodes:
+  coarse: {groups: 3}

@@ -1,0 +1,4 @@
+format: 1
+extends: ../cells
+nodes:
+  labelled: {in: {match: lenient, logits: objectness, objectness: objectness}}

@@ -1,0 +1,3 @@
+format: 1
+extends: ../whole
+train: {multi_scale: {every: 5}}

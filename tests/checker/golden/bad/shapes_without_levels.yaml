@@ -1,0 +1,4 @@
+format: 1
+extends: ../cells
+nodes:
+  anchors: {shapes: [[8, 8], [30, 30]]}
