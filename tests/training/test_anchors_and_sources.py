@@ -49,7 +49,7 @@ CLASSIFIER = (
     + """\
   pooled: {op: global_pool, in: body}
   whole: {op: point_generator, in: pooled}
-  label: {op: class_head, in: {features: pooled, priors: whole}, kernel: 1, activation: softmax, background: false}
+  label: {op: class_head, in: {features: pooled, priors: whole}, activation: softmax, background: false}
   match: {op: image_label, in: {priors: whole, truth: truth}}
   class_loss: {op: softmax_loss, in: {logits: label, match: match}}
   best: {op: top_classes, in: label}
