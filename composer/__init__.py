@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from composer.scoring import evaluate
     from composer.training.run import train
 
+    __version__: str
+
 __all__ = [
     "BlueprintError",
     "Found",
@@ -42,6 +44,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version("detector-composer")
     if name not in _HOMES:
         raise AttributeError(f"module 'composer' has no attribute {name!r}")
     return getattr(importlib.import_module(f"composer.{_HOMES[name]}"), name)

@@ -16,11 +16,20 @@ from composer.model_file import read_model_file
 from composer.transfer import initialize, read_start
 
 
-def check(blueprint: str | Path, classes: int | None = None, *, overrides: Sequence[str] = ()) -> Checked:
+def check(
+    blueprint: str | Path, classes: int | Sequence[str] | None = None, *, overrides: Sequence[str] = ()
+) -> Checked:
     """The typed graph, or a `BlueprintError` with every fault. `overrides` are as `--set` takes them."""
-    if classes is not None and not 1 <= classes <= MAX_CLASSES:
-        raise UserError(f"a model needs from 1 to {MAX_CLASSES:,} classes, not {classes}")
-    return checker.check(load_blueprint(blueprint, overrides), classes)
+    count = _count(classes)
+    if count is not None and not 1 <= count <= MAX_CLASSES:
+        raise UserError(f"a model needs from 1 to {MAX_CLASSES:,} classes, not {count}")
+    return checker.check(load_blueprint(blueprint, overrides), count)
+
+
+def _count(classes: int | Sequence[str] | None) -> int | None:
+    if isinstance(classes, str):
+        raise UserError(f"`classes` is a count or a list of names, not the text {classes!r}")
+    return classes if classes is None or isinstance(classes, int) else len(classes)
 
 
 def build(
@@ -38,9 +47,7 @@ def build(
     `weights` is a model file or a Darknet weights file to start from.
     `pretrained=False` skips the download of published weights.
     """
-    if isinstance(classes, str):
-        raise UserError(f"`classes` is a count or a list of names, not the text {classes!r}")
-    count = classes if classes is None or isinstance(classes, int) else len(classes)
+    count = _count(classes)
     checked = check(blueprint, count, overrides=overrides)
     start = read_start(
         weights, checked, classes if isinstance(classes, Sequence) else checked.blueprint.classes

@@ -15,11 +15,12 @@ from composer.checker.resolved import resolved_document
 from composer.compiler.network import Network
 from composer.compiler.optimize import PredictionCopy
 from composer.data.fitting import Sample, pad_images, pad_regions, pad_truth
+from composer.data.regions import with_regions
 from composer.errors import UserError, suggest
 from composer.found import Found
 from composer.model_file import ModelFile, write_model_file
 from composer.prediction import predict_samples
-from composer.samples import ImageSource, Target, as_sample, labelled_samples, with_regions
+from composer.samples import ImageSource, Target, as_sample, labelled_samples
 from ops.types import DetectionsType
 from ops.values import Priors, Truth
 
@@ -36,6 +37,16 @@ class Model(Network):
         self.classes = tuple(classes)
         self.category_ids = tuple(category_ids or range(len(classes)))
         self._fast = PredictionCopy()
+
+    def forward(
+        self, pixels: Tensor, sizes: Tensor | None = None, regions: Priors | None = None
+    ) -> dict[str, Any]:
+        if not isinstance(pixels, Tensor) or not isinstance(sizes, Tensor):
+            raise UserError(
+                "calling a model takes a padded batch, `model(pixels, sizes)`; "
+                "use `model.losses(images, targets)` to train and `model.predict(images)` to detect"
+            )
+        return super().forward(pixels, sizes, regions)
 
     def losses(self, images: Sequence[ImageSource] | Tensor, targets: Sequence[Target]) -> dict[str, Tensor]:
         """Each loss times its weight. A target has `boxes` (xyxy pixels), `labels` and maybe `iscrowd`."""
@@ -120,8 +131,8 @@ class Model(Network):
         fitted = [with_regions(sample, spec).fitted(spec) for sample in samples]
         (pixels, sizes), regions = pad_images(fitted, spec), pad_regions(fitted, spec)
         return (
-            pixels.to(device),
-            sizes.to(device),
+            pixels.to(device, non_blocking=pixels.is_cpu),
+            sizes.to(device, non_blocking=True),
             pad_truth(fitted).to(device),
             regions and regions.to(device),
         )

@@ -11,11 +11,8 @@ from torch import Tensor
 
 from composer.data.framing import frame_masks
 from composer.data.images import read_image
-from composer.data.regions import with_regions
 from composer.data.sample import Sample
 from composer.errors import UserError
-
-__all__ = ["ImageSource", "Target", "as_sample", "labelled_samples", "with_regions"]
 
 ImageSource = str | Path | Image.Image | Tensor
 Target = Mapping[str, Any]  # tensors, or what `torch.as_tensor` takes

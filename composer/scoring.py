@@ -8,6 +8,7 @@ from pathlib import Path
 
 from torch import Tensor
 
+from composer.api import load
 from composer.data import Dataset, Split, open_dataset, pick_split
 from composer.data.regions import precompute_regions
 from composer.errors import UserError
@@ -18,11 +19,12 @@ from composer.model import Model
 from composer.progress import counted
 
 
-def evaluate(model: Model, data: str | Path | Dataset, split: str = "val") -> Metrics:
+def evaluate(model: Model | str | Path, data: str | Path | Dataset, split: str = "val") -> Metrics:
     """COCO and VOC metrics, with mask AP and proposal recall if they apply; on a boxless split, accuracy.
 
     Classes are matched by name.
     """
+    model = load(model) if isinstance(model, str | Path) else model
     dataset = data if isinstance(data, Dataset) else open_dataset_for(model, data)
     chosen = pick_split(dataset, split)
     return score(predict_split(model, chosen, dataset.classes), chosen, dataset.classes, model.max_detections)

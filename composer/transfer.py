@@ -79,9 +79,28 @@ def _transfer(model: Model, start: ModelFile) -> set[str]:
     if boxes.isdisjoint(reset):
         model.images_seen += start.images_seen
     if reset:
-        listed = ", ".join(f"{path} ({reason})" for path, reason in reset.items())
+        listed = _by_reason(reset, loaded)
         _log.warning("%s: loaded %d nodes; these start afresh: %s", start.path, len(loaded), listed)
     return loaded
+
+
+def _by_reason(reset: dict[str, str], loaded: set[str]) -> str:
+    """The fresh nodes, grouped by reason. A part with no loaded node stands for all that it holds."""
+    touched = {outer for path in loaded for outer in _outermost_first(path)}
+    reasons: dict[str, set[str]] = {}
+    for path, reason in reset.items():
+        name = next(outer for outer in _outermost_first(path) if outer not in touched)
+        reasons.setdefault(name, set()).add(reason)
+    groups: dict[str, list[str]] = {}
+    for name, own in reasons.items():
+        groups.setdefault(" or ".join(sorted(own)), []).append(name)
+    return "; ".join(f"{', '.join(names)} ({reason})" for reason, names in groups.items())
+
+
+def _outermost_first(path: str) -> list[str]:
+    """`a`, `a/b` and `a/b/c` for the last."""
+    steps = path.split("/")
+    return ["/".join(steps[: depth + 1]) for depth in range(len(steps))]
 
 
 def _is_by_class(kind: EdgeType) -> bool:

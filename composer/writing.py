@@ -7,6 +7,11 @@ from pathlib import Path
 from composer.errors import UserError
 
 
+def refuse_existing(path: Path, overwrite: bool) -> None:
+    if not overwrite and path.is_file():
+        raise UserError(f"{path}: exists; choose another -o, or replace it with --overwrite")
+
+
 def write_atomically(path: Path, content: bytes) -> None:
     partial = path.parent / f".{path.name}.partial"
     try:

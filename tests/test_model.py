@@ -3,7 +3,6 @@ import logging
 import pickle
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 import safetensors.torch
@@ -12,10 +11,10 @@ from PIL import Image
 from torchvision import tv_tensors
 
 import composer
-from tests.tiny import random_image, random_target, scramble_norms, write_tiny
+from composer.transfer import _by_reason
+from tests.tiny import few_shapes, random_image, random_target, scramble_norms, write_tiny
 
 IMAGE = random_image(64, 96)
-STORED = Path(__file__).parent / "stored"
 
 
 @pytest.fixture
@@ -144,3 +143,25 @@ def test_weights_bring_their_classes(model, tmp_path):
     assert_same(rebuilt.predict(IMAGE)[0], model.predict(IMAGE)[0])
     with pytest.raises(composer.UserError, match="none of its nodes"):
         composer.build("small/fcos", weights=tmp_path / "model.safetensors", pretrained=False)
+
+
+def test_fresh_nodes_are_grouped_by_part_and_reason():
+    reset = {"neck/a": "new", "neck/b/c": "new", "head/x": "other", "extra": "new"}
+    assert _by_reason(reset, {"head/y"}) == "neck, extra (new); head/x (other)"
+
+
+def test_the_api_takes_the_obvious_forms(model, tmp_path):
+    checked = composer.check(tmp_path / "tiny.yaml", ["a", "b"], overrides="kept.keep=3")
+    assert (checked.classes, checked.nodes()["kept"].settings.keep) == (2, 3)
+    shapes = few_shapes()
+    model.classes = shapes.classes
+    model.save(tmp_path / "m.safetensors")
+    assert composer.evaluate(tmp_path / "m.safetensors", shapes).ap == composer.evaluate(model, shapes).ap
+    assert composer.__version__[0].isdigit()
+    with pytest.raises(composer.UserError, match="a path or a shipped name, not a Model"):
+        composer.build(model)
+    for arguments in ([[IMAGE]], [[IMAGE], [random_target(64, 96, 1)]]):
+        with pytest.raises(composer.UserError, match=r"model\.losses"):
+            model(*arguments)
+    traced = torch.compile(model.eval(), fullgraph=True, backend="eager")
+    assert "detections" in traced(IMAGE[None], torch.tensor([[64.0, 96]]))

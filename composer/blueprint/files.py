@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -33,7 +34,13 @@ def shipped_names() -> list[str]:
 
 def find_blueprint(source: str | Path) -> BlueprintFile:
     """The file that a user named: a path, else a shipped name, else a path less its suffix."""
-    text = str(source)
+    if not isinstance(source, str | os.PathLike):
+        raise UserError(f"a blueprint is a path or a shipped name, not a {type(source).__name__}")
+    text = os.fspath(source)
+    if text.lower().endswith(".safetensors"):
+        raise UserError(
+            f"{text}: a model file is not a blueprint; name a blueprint, and give this file to --weights"
+        )
     found = _user_file(Path(text)) or _shipped_file(Path(text).as_posix()) or _file_near(Path(), text)
     if found is None:
         known = [*shipped_names(), *_neighbours(Path(), text)]

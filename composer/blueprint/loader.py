@@ -100,7 +100,7 @@ def _refuse_part(name: str, document: Document) -> None:
 
 def _overridden(document: Document, overrides: Sequence[str], library: Library, report: Report) -> Document:
     sections = document.sections
-    for option in overrides:
+    for option in [overrides] if isinstance(overrides, str) else overrides:
         sections = apply_override(sections, option, report, library.values)
     changed = replace(document, sections=sections)
     # An option that replaces the last use of a param is no fault of the file that declares it.

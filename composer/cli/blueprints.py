@@ -9,6 +9,7 @@ import typer
 import composer
 from composer.cli.options import AsJson, BlueprintArgument, Classes, Device, Overrides, print_json, show
 from composer.errors import UserError
+from composer.writing import refuse_existing
 
 
 def check(
@@ -46,12 +47,15 @@ def build(
         Path | None, typer.Option(help="A model file or Darknet weights to start from.")
     ] = None,
     out: Annotated[Path | None, typer.Option("--out", "-o", help="Write a model file.")] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file that -o names.")] = False,
     device: Device = None,
     as_json: AsJson = False,
 ) -> None:
     """Compile a blueprint, run it once, and print each node's type and cost."""
     from composer.cli.summary import summarise_model, summary_table
 
+    if out is not None:
+        refuse_existing(out, overwrite)
     # Published weights change no type or cost, so they are fetched only to be saved.
     model = composer.build(
         blueprint,

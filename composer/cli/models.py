@@ -10,6 +10,7 @@ import typer
 import composer
 from composer.cli.options import AsJson, Data, Device, Overrides, print_json, show
 from composer.errors import UserError
+from composer.writing import refuse_existing
 
 _COCO_CAP = 100
 
@@ -31,14 +32,23 @@ def evaluate(
 ) -> None:
     """Score a model, or a results file, by the COCO and VOC metrics, or on class folders by accuracy."""
     from composer.data import check_masks, open_annotations, pick_split
-    from composer.evaluation import metric_tables, read_results, score, write_results
+    from composer.evaluation import (
+        existing_results,
+        metric_tables,
+        read_results,
+        score,
+        scored_images,
+        write_results,
+    )
 
     if (model is None) == (results is None):
         raise UserError("give either a MODEL or --results")
     if draw is not None and model is None:
         raise UserError("--draw needs a MODEL")
+    if save_results is not None and save_results.is_file() and existing_results(save_results) is None:
+        raise UserError(f"{save_results}: exists, and is not a results file; choose another --save-results")
     if model is None:
-        dataset = open_annotations(data)
+        dataset = open_annotations(data, scored_images(Path(str(results))))
     else:
         from composer.scoring import open_dataset_for, predict_split
 
@@ -51,11 +61,11 @@ def evaluate(
         detections, cap = read_results(str(results), chosen, dataset.classes), _COCO_CAP
     else:
         check_masks(chosen)
-        detections, cap = predict_split(loaded, chosen, dataset.classes, show=True), loaded.max_detections
         if draw is not None:
             from composer.cli.predicting import draw_split
 
             draw_split(loaded, chosen, draw)
+        detections, cap = predict_split(loaded, chosen, dataset.classes, show=True), loaded.max_detections
     if save_results is not None:
         write_results(save_results, detections, chosen, dataset.classes)
     metrics = score(detections, chosen, dataset.classes, max_detections or cap)
@@ -73,8 +83,8 @@ def predict(
     threshold: Annotated[
         float | None,
         typer.Option(
-            help="The lowest score to report: left out, 0.3, or any for a classifier. "
-            "An SVM's scores may be negative."
+            help="The lowest score to report: left out, 0.3, or -0.5 for an SVM's margins, "
+            "or any for a classifier."
         ),
     ] = None,
     out: Annotated[Path | None, typer.Option(help="A folder for drawn images and results.json.")] = None,
@@ -96,13 +106,14 @@ def import_weights(
     names: Annotated[Path | None, typer.Option(help="A text file with one class name a line.")] = None,
     overrides: Overrides = None,
     overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace another blueprint beside the model.")
+        bool, typer.Option("--overwrite", help="Replace the model file, and another blueprint beside it.")
     ] = False,
 ) -> None:
     """Convert another tool's model into a model file. A cfg also gives a blueprint, beside it."""
     from composer.importers.convert import import_model, is_cfg
     from composer.importers.darknet.convert import write_import
 
+    refuse_existing(out, overwrite)
     if is_cfg(file):
         model, blueprint = write_import(file, out, weights, names, overrides or (), overwrite)
         written = f"{out} and {blueprint}"

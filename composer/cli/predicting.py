@@ -12,6 +12,7 @@ from typing import Any
 
 import typer
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 from torch import Tensor
 
 import composer
@@ -20,13 +21,15 @@ from composer.data import Split, image_files, read_image
 from composer.data.rle import encode_masks
 from composer.drawing import draw_detections
 from composer.errors import UserError
-from composer.evaluation import coco_results
+from composer.evaluation import coco_results, existing_results
 from composer.found import Found
 from composer.model import Model
 from composer.writing import write_atomically
+from ops.types import DetectionsType
 
 RESULTS_NAME = "results.json"
-_THRESHOLD = 0.3
+_THRESHOLD, _MARGIN_THRESHOLD = 0.3, -0.5
+_MARK = "detector-composer"  # in what is written here, so that only such files are ever replaced
 _JPEG_SUFFIXES = (".jpg", ".jpeg")
 _DRAWN_OF_A_SPLIT = 16
 _HELD_PIXELS = 2**26  # of originals that wait to be drawn on: 200 MB
@@ -46,6 +49,11 @@ def predict_files(
         _refuse_overwriting(files, [out / RESULTS_NAME, *(_drawn_path(out, *pair) for pair in names.items())])
     detector = composer.load(model, device)
     threshold = _default_threshold(detector) if threshold is None else threshold
+    only_proposals = not {"detections", "classes"}.intersection(detector.checked.graphs["predict"].results)
+    if threshold > 1 and not _scores_are_margins(detector):
+        raise UserError(
+            f"--threshold is {threshold:g}, but this model's scores are probabilities, from 0 to 1"
+        )
     rows: list[dict[str, Any]] = []
     results: list[dict[str, Any]] = []
     done = 0
@@ -55,9 +63,11 @@ def predict_files(
             group.items(), detector.stream(group.values(), threshold), strict=True
         ):
             done += 1
-            print(f"{file}: {_counts(found, detector.classes, threshold)}", file=report)
+            print(f"{file}: {_counts(found, detector.classes, threshold, only_proposals)}", file=report)
             if as_json:
-                rows += _rows(file, found, detector.classes)
+                rows += (
+                    _proposal_rows(file, found) if only_proposals else _rows(file, found, detector.classes)
+                )
             if out is not None:
                 drawn = _drawn_path(out, file, names[file])
                 _save(draw_detections(pixels, found, detector.classes), drawn)
@@ -65,7 +75,8 @@ def predict_files(
                 if names[file] != file.stem:
                     print(f"note: another image has the name of {file}, so it is {drawn}", file=sys.stderr)
     if out is not None and done:
-        write_atomically(out / RESULTS_NAME, json.dumps(results, separators=(",", ":")).encode())
+        marked = [entry | {"source": _MARK} for entry in results]
+        write_atomically(out / RESULTS_NAME, json.dumps(marked, separators=(",", ":")).encode())
         print(f"wrote {done:,} image{'' if done == 1 else 's'} and {RESULTS_NAME} to {out}", file=report)
     if as_json:
         print_json(rows)
@@ -78,6 +89,7 @@ def draw_split(model: Model, split: Split, out: Path, threshold: float | None = 
     threshold = _default_threshold(model) if threshold is None else threshold
     images = [split.pictures.load(index) for index in range(min(len(split), _DRAWN_OF_A_SPLIT))]
     paths = [out / f"{split.name}-{index:02}.detections.png" for index in range(len(images))]
+    _refuse_overwriting([], paths)
     for pixels, found, path in zip(images, model.stream(images, threshold), paths, strict=True):
         _save(draw_detections(pixels, found, model.classes), path)
     print(f"drew {len(images)} images into {out}", file=sys.stderr)
@@ -85,7 +97,15 @@ def draw_split(model: Model, split: Split, out: Path, threshold: float | None = 
 
 def _default_threshold(model: Model) -> float:
     """A classifier's best guesses are wanted however unsure it is."""
-    return -math.inf if "classes" in model.checked.graphs["predict"].results else _THRESHOLD
+    if "detections" not in model.checked.graphs["predict"].results:
+        return -math.inf
+    return _MARGIN_THRESHOLD if _scores_are_margins(model) else _THRESHOLD
+
+
+def _scores_are_margins(model: Model) -> bool:
+    graph = model.checked.graphs["predict"]
+    kinds = (graph.types[edge] for name, edge in graph.results.items() if name in ("detections", "classes"))
+    return any(isinstance(kind, DetectionsType) and kind.margins for kind in kinds)
 
 
 def _decoded_groups(files: Iterable[Path]) -> Iterator[dict[Path, Tensor]]:
@@ -137,6 +157,19 @@ def _refuse_overwriting(inputs: Iterable[Path], outputs: Iterable[Path]) -> None
     for output in outputs:
         if (identity := _identity(output)) and identity in by_identity:
             raise UserError(f"--out would overwrite the input {by_identity[identity]}; choose another folder")
+        if identity and not _is_ours(output):
+            raise UserError(f"{output}: exists, and this command did not write it; choose another folder")
+
+
+def _is_ours(path: Path) -> bool:
+    if path.name == RESULTS_NAME:
+        entries = existing_results(path)
+        return entries is not None and all(entry.get("source") == _MARK for entry in entries)
+    try:
+        with Image.open(path) as picture:
+            return picture.info.get("comment") in (_MARK, _MARK.encode())
+    except (OSError, ValueError, Image.DecompressionBombError):
+        return False
 
 
 def _identity(path: Path) -> tuple[int, int] | None:
@@ -151,20 +184,30 @@ def _identity(path: Path) -> tuple[int, int] | None:
 def _save(picture: Image.Image, path: Path) -> None:
     encoded = io.BytesIO()
     if path.suffix == ".png":
-        picture.save(encoded, "PNG", compress_level=3)
+        text = PngInfo()
+        text.add_text("comment", _MARK)
+        picture.save(encoded, "PNG", compress_level=3, pnginfo=text)
     else:
-        picture.save(encoded, "JPEG", quality=92, subsampling=0)  # halved chroma smears thin coloured lines
+        # Halved chroma would smear thin coloured lines.
+        picture.save(encoded, "JPEG", quality=92, subsampling=0, comment=_MARK)
     write_atomically(path, encoded.getvalue())
 
 
-def _counts(found: Found, classes: Sequence[str], threshold: float) -> str:
+def _counts(found: Found, classes: Sequence[str], threshold: float, only_proposals: bool) -> str:
     counts = Counter(found.labels.tolist()).most_common()
     listed = ", ".join(f"{count} {classes[label]}" for label, count in counts)
     if found.boxless:
         guesses = zip(found.labels.tolist(), found.scores.tolist(), strict=True)
         listed = ", ".join(f"{classes[label]} {score:.3f}" for label, score in guesses)
     proposed = "" if found.proposals is None else f"; {len(found.proposals):,} proposals"
+    if only_proposals:
+        return proposed.removeprefix("; ")
     return (listed or f"nothing at threshold {threshold:g}") + proposed
+
+
+def _proposal_rows(file: Path, found: Found) -> list[dict[str, Any]]:
+    boxes = [] if found.proposals is None else found.proposals.tolist()
+    return [{"image": str(file), "label": None, "score": None, "box": box} for box in boxes]
 
 
 def _rows(file: Path, found: Found, classes: Sequence[str]) -> list[dict[str, Any]]:

@@ -11,6 +11,7 @@ from composer.data.splits import split_called, split_in
 from composer.errors import UserError
 
 _SECTION = re.compile(rb'"(images|annotations|categories)"\s*:\s*\[')
+_NAMED = re.compile(r"(.*annotations\.coco|instances_(train|val|test)+\d*)\.json", re.IGNORECASE)
 # The official download has these beside `instances_*`.
 _OTHER_TASKS = ("captions_", "person_keypoints_", "panoptic_", "stuff_", "image_info_")
 _IMAGE_FOLDERS = ("images", "Images", "JPEGImages", "imgs", "data")
@@ -21,7 +22,8 @@ def find_coco_files(listing: Listing) -> list[Path]:
     files = with_suffix(listing, ".json")
     if any(file.name.startswith("instances_") for file in files):
         files = [file for file in files if not file.name.startswith(_OTHER_TASKS)]
-    return [file for file in files if _SECTION.search(file.read_bytes())]
+    # A file that is named as annotations stays whatever it holds, so that reading it reports the fault.
+    return [file for file in files if _NAMED.fullmatch(file.name) or _SECTION.search(file.read_bytes())]
 
 
 def read_coco(root: Path, files: list[Path], *, need_images: bool) -> dict[str, Draft]:

@@ -10,7 +10,7 @@ import torch
 from pydantic import Field, model_validator
 from torch import Tensor
 
-from composer.data.sample import Sample
+from composer.data.sample import Sample, uploaded
 from composer.data.selective_search import SelectiveSearch
 from ops.boxes import sizes, unit_where_not
 from ops.node import Fraction, Mismatch, OpSettings
@@ -96,7 +96,7 @@ def pad_truth(samples: Sequence[Sample]) -> Truth:
     ignored = _stacked([sample.ignored for sample in samples], capacity)
     real = _has_area(boxes)  # neither padding, nor a box that augmentation left without area
     truth = Truth(unit_where_not(real, boxes), labels, valid=real & ~ignored, ignored=real & ignored)
-    truth.boxless = torch.tensor([sample.boxless for sample in samples], device=boxes.device)
+    truth.boxless = uploaded([sample.boxless for sample in samples], boxes, torch.bool)
     if any(sample.masks is not None for sample in samples):
         no_masks = boxes.new_zeros((0, MASK_SIDE, MASK_SIDE), dtype=torch.uint8)
         masks = _stacked([no_masks if s.masks is None else s.masks for s in samples], capacity)
@@ -117,7 +117,7 @@ def pad_regions(samples: Sequence[Sample], spec: InputSpec) -> Priors | None:
 
 def _truth_boxes(sample: Sample) -> Tensor:
     """The class of a boxless image is that of the whole canvas, wherever augmentation moved the picture."""
-    return sample.boxes.new_tensor([[0, 0, *sample.size[::-1]]]) if sample.boxless else sample.boxes
+    return uploaded([[0, 0, *sample.size[::-1]]], sample.boxes) if sample.boxless else sample.boxes
 
 
 def _stacked(rows: list[Tensor], capacity: int) -> Tensor:

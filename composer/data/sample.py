@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -39,7 +40,7 @@ class Sample:
 
     def classified(self, label: Tensor) -> Sample:
         """As a boxless image of the class in `label` [1]."""
-        whole = torch.tensor([[0, 0, *self.size[::-1]]], dtype=torch.float32, device=label.device)
+        whole = uploaded([[0, 0, *self.size[::-1]]], label, torch.float32)
         ignored = torch.ones_like(label, dtype=torch.bool)
         return replace(self, boxes=whole, labels=label, ignored=ignored, boxless=True)
 
@@ -58,7 +59,7 @@ class Sample:
         def move(boxes: Tensor) -> Tensor:
             boxes = rescale_boxes(boxes, self.size, (bottom - top, right - left))
             if left or top:
-                boxes = boxes + boxes.new_tensor([left, top] * 2)
+                boxes = boxes + uploaded([left, top] * 2, boxes)
             if mirror_x or mirror_y:
                 first, second = boxes[:, :2], boxes[:, 2:]
                 boxes = torch.cat([first.minimum(second), first.maximum(second)], dim=1)
@@ -124,7 +125,7 @@ class Sample:
 
     def visible(self, boxes: Tensor) -> Tensor:
         """The part of each box [n, 4] that is inside the image."""
-        return clip(boxes[None], boxes.new_tensor([self.size]))[0]
+        return clip(boxes[None], uploaded([self.size], boxes))[0]
 
     def only(self, objects: Tensor) -> Sample:
         """With the objects that are true in [n]."""
@@ -136,6 +137,11 @@ class Sample:
             masks=None if self.masks is None else self.masks[objects],
             mask_frames=None if self.mask_frames is None else self.mask_frames[objects],
         )
+
+
+def uploaded(numbers: Sequence[object], like: Tensor, dtype: torch.dtype | None = None) -> Tensor:
+    """`like.new_tensor(numbers)`, without waiting for the work that is queued on the device."""
+    return torch.tensor(numbers, dtype=dtype or like.dtype).to(like.device, non_blocking=True)
 
 
 def centred(size: Size, canvas: Size) -> tuple[int, int]:
@@ -152,10 +158,10 @@ def _without_cropped_masks(sample: Sample) -> Sample:
     cells = (
         first + (last - first) * (torch.arange(side, device=first.device) + 0.5) / side
     )  # [n, 2, S] centres in x and y
-    across, down = ((cells > 0) & (cells < first.new_tensor(sample.size[::-1])[:, None])).unbind(1)
+    across, down = ((cells > 0) & (cells < uploaded(sample.size[::-1], first)[:, None])).unbind(1)
     return replace(sample, masks=sample.masks * (down[:, :, None] & across[:, None]))
 
 
 def rescale_boxes(boxes: Tensor, old: Size, new: Size) -> Tensor:
     """From an image of height and width `old` to the same image at `new`."""
-    return boxes * (boxes.new_tensor([new[1], new[0]] * 2) / boxes.new_tensor([old[1], old[0]] * 2))
+    return boxes * (uploaded([new[1], new[0]] * 2, boxes) / uploaded([old[1], old[0]] * 2, boxes))

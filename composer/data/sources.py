@@ -1,7 +1,7 @@
 """From the path that a user gives to a dataset: recognises the format and runs its reader."""
 
 import gc
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -9,10 +9,11 @@ from composer.data.assembly import assemble
 from composer.data.class_folders import find_class_folders, read_class_folders
 from composer.data.coco_layout import find_coco_files, read_coco
 from composer.data.dataset import Dataset
-from composer.data.draft import Draft
+from composer.data.draft import Draft, Id
 from composer.data.files import list_folder
 from composer.data.notes import Notes, some_of
 from composer.data.shapes import SHAPE_SETS, generate_shapes
+from composer.data.splits import for_scoring
 from composer.data.voc_layout import find_voc_folders, read_voc
 from composer.data.yolo import find_names_file, read_yolo_folder
 from composer.data.yolo_config import find_yolo_configs, read_yolo_config
@@ -34,19 +35,24 @@ def open_dataset(source: str | Path, amodal: bool = False, *, masks: bool = True
     return _open(source, check_images=True, amodal=amodal, masks=masks)
 
 
-def open_annotations(source: str | Path) -> Dataset:
-    """A dataset to score results against: it needs no image of known size, and a lone JSON is `val`."""
-    return _open(source, check_images=False, amodal=False, masks=True)
+def open_annotations(source: str | Path, scored: Iterable[Id] | None = None) -> Dataset:
+    """A dataset to score results against: it needs no image of known size, and a lone JSON is `val`.
+
+    If the image ids in `scored` all lie in that JSON's hold-out, then the hold-out is `val`, as for a model.
+    """
+    return _open(source, check_images=False, amodal=False, masks=True, scored=scored)
 
 
-def _open(source: str | Path, *, check_images: bool, amodal: bool, masks: bool) -> Dataset:
+def _open(
+    source: str | Path, *, check_images: bool, amodal: bool, masks: bool, scored: Iterable[Id] | None = None
+) -> Dataset:
     # `Path("./shapes")` forgets its dot, so a Path means the folder if there is one.
     if str(source) in SHAPE_SETS and (isinstance(source, str) or not source.exists()):
         return generate_shapes(str(source))
     notes = Notes()
     try:
         with _collector_paused():
-            drafts = _read(Path(source).expanduser(), notes, check_images)
+            drafts = _read(Path(source).expanduser(), notes, check_images, scored)
             for draft in drafts.values():
                 draft.clip &= not amodal
                 if not masks:
@@ -56,13 +62,13 @@ def _open(source: str | Path, *, check_images: bool, amodal: bool, masks: bool) 
         raise UserError(f"{error.filename or source}: {error.strerror}") from error
 
 
-def _read(path: Path, notes: Notes, check_images: bool) -> dict[str, Draft]:
+def _read(path: Path, notes: Notes, check_images: bool, scored: Iterable[Id] | None) -> dict[str, Draft]:
     if not path.exists():
         raise UserError(
             f"{path}: no such file or folder. A dataset is a folder, a .json, a .yaml or `shapes`"
         )
     if path.suffix.lower() == ".json" and path.is_file():
-        return _read_coco(path, [path], check_images)
+        return _read_coco(path, [path], notes, check_images, scored)
     if path.suffix.lower() in (".yaml", ".yml") and path.is_file():
         return read_yolo_config(path, notes)
     if not path.is_dir():
@@ -79,7 +85,7 @@ def _read(path: Path, notes: Notes, check_images: bool) -> dict[str, Draft]:
     if voc:
         return read_voc(path, voc, notes)
     if coco:
-        return _read_coco(path, coco, check_images)
+        return _read_coco(path, coco, notes, check_images, scored)
     if yolo:
         return read_yolo_config(yolo[0], notes)
     if names_file := find_names_file(listing):
@@ -95,10 +101,12 @@ def _forget_masks(draft: Draft) -> None:
             each.segmentation = None
 
 
-def _read_coco(root: Path, files: list[Path], check_images: bool) -> dict[str, Draft]:
+def _read_coco(
+    root: Path, files: list[Path], notes: Notes, check_images: bool, scored: Iterable[Id] | None
+) -> dict[str, Draft]:
     drafts = read_coco(root, files, need_images=check_images)
     if len(drafts) == 1 and not check_images:
-        return {"val": next(iter(drafts.values()))}
+        return for_scoring(*drafts.popitem(), scored, notes)
     return drafts
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import PurePath
 
 from composer.data.dataset import Dataset, Split
-from composer.data.draft import Draft, DraftImage
+from composer.data.draft import Draft, DraftImage, Id
 from composer.data.notes import Notes
 from composer.errors import UserError
 
@@ -78,10 +78,9 @@ def with_validation(drafts: dict[str, Draft], notes: Notes) -> dict[str, Draft]:
     if len(train.images) == 1:
         notes.say("no validation split, and only one training image: `val` is that same image")
         return standard_splits(drafts | {"val": train})
-    count = min(max(round(len(train.images) * _HELD_OUT_SHARE), 1), _MOST_HELD_OUT)
-    held = {image.id for image in sorted(train.images, key=_lot)[:count]}
+    held = _held_out(train)
     notes.say(
-        f"no validation split: held out {count} of the {len(train.images)} training images as `val`, "
+        f"no validation split: held out {len(held)} of the {len(train.images)} training images as `val`, "
         "the same ones in every run"
     )
     halves = {
@@ -89,6 +88,29 @@ def with_validation(drafts: dict[str, Draft], notes: Notes) -> dict[str, Draft]:
         "val": replace(train, images=[image for image in train.images if image.id in held]),
     }
     return standard_splits(drafts | halves)
+
+
+def for_scoring(name: str, lone: Draft, scored: Iterable[Id] | None, notes: Notes) -> dict[str, Draft]:
+    """A lone file is `val` as a whole, unless the `scored` images all lie in what training holds out."""
+    if scored is None:
+        return {"val": lone}
+    if name in ("train", "trainval") and len(lone.images) > 1:
+        ids = set(map(_plain_id, scored))
+        if ids and ids <= set(map(_plain_id, _held_out(lone))):
+            notes.say("every result is on a held-out image, so the hold-out is `val`, not the whole file")
+            return {"train": lone}
+    notes.say(f"one annotation file: all its {len(lone.images):,} images are `val`")
+    return {"val": lone}
+
+
+def _plain_id(id_: Id) -> Id:
+    """Results may spell an id as 42, "42" or "000042"."""
+    return int(id_) if str(id_).isdecimal() else id_
+
+
+def _held_out(train: Draft) -> set[Id]:
+    count = min(max(round(len(train.images) * _HELD_OUT_SHARE), 1), _MOST_HELD_OUT)
+    return {image.id for image in sorted(train.images, key=_lot)[:count]}
 
 
 def _lot(image: DraftImage) -> bytes:

@@ -2,7 +2,7 @@
 
 import json
 import reprlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, NotRequired
 
@@ -96,6 +96,23 @@ def read_results(path: str | Path, split: Split, classes: Sequence[str]) -> Resu
         except BadEntry as problem:
             raise UserError(f"{path}: entry {row + 1} of {len(documents)}: {problem}") from None
     return Results(images, labels, to_xyxy(xywh), scores, masks or None)
+
+
+def scored_images(path: Path) -> Iterator[int | str]:
+    """The image ids in a results file, read only when asked for. Faulty entries are for `read_results`."""
+    for entry in _read_list(path):
+        if isinstance(entry, dict) and isinstance(id_ := entry.get("image_id"), int | str):
+            yield id_
+
+
+def existing_results(path: Path) -> list[dict[str, Any]] | None:
+    """The entries of a file that is a results list, else None."""
+    try:
+        entries = _read_list(path)
+    except UserError:
+        return None
+    keys = {"image_id", "category_id", "score"}
+    return entries if all(isinstance(entry, dict) and keys <= entry.keys() for entry in entries) else None
 
 
 def _read_list(path: Path) -> list[Any]:

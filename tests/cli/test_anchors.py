@@ -3,6 +3,7 @@ import json
 import pytest
 from PIL import Image
 
+import composer
 from composer.anchors import object_sizes
 from composer.cli.main import main
 from composer.data import open_dataset
@@ -46,7 +47,7 @@ def test_the_snippet_and_the_plot(compose):
     status, out, _ = compose("-k", 3, "--size", 400)
     assert status == 0 and "mean IoU 1.000" in out
     shapes = "[[[40, 20]], [[40, 120]], [[200, 100]]]"
-    assert f"anchors: {{op: shape_anchors, in: levels, shapes: {shapes}}}" in out.splitlines()
+    assert f"anchors: {{op: shape_anchors, fitted: null, unit: null, shapes: {shapes}}}" in out.splitlines()
     with Image.open("anchors.png") as plot:
         assert plot.format == "PNG"
 
@@ -67,9 +68,31 @@ def test_json_with_a_blueprint(compose, tmp_path):
         (("--levels", 2), "evenly"),
         (("--size", 320, "--blueprint", "demo"), "give one"),
         (("-o", "plot.txt"), "must end in"),
+        (("--blueprint", "small/yolov3", "--levels", 1), "lies on 3 levels"),
+        (("--data", "shapes:classes"), "no boxes"),
         (("--split", "other"), "no split"),
     ],
 )
 def test_mistakes(compose, arguments, words):
     status, _, err = compose(*arguments)
     assert status == 1 and words in err
+
+
+@pytest.mark.parametrize(
+    ("parent", "options"),
+    [
+        ("small/yolov3", ()),
+        ("yolov2", ("--levels", 1)),
+        *((name, ("--blueprint", name)) for name in ("small/yolov3", "yolov2", "small/retinanet")),
+    ],
+)
+def test_the_snippet_pastes_into_a_variant(compose, tmp_path, parent, options):
+    found = json.loads(compose(*options, "--json")[1])
+    (tmp_path / "mine.yaml").write_text(f"format: 1\nextends: {parent}\nnodes:\n  {found['snippet']}")
+    settings = composer.check("mine.yaml").nodes()[found["snippet"].partition(":")[0]].settings
+    assert (settings.unit, settings.fitted, len(settings.shapes)) == ("pixel", None, len(found["shapes"]))
+
+
+def test_anchors_inside_a_part_get_a_note(compose):
+    status, _, err = compose("--blueprint", "small/faster_rcnn")
+    assert status == 0 and "a copy of the part that `rpn` uses" in err

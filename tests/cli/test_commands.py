@@ -80,6 +80,10 @@ def test_from_real_photos_to_scores(compose, real_data):
     ("arguments", "message"),
     [
         (["build", "tiny.yaml", "--set", "widht=3"], "did you mean `width`"),
+        (["build", "demo", "--set", "min_steps=3"], "did you mean `train.min_steps`"),
+        (["build", "m.safetensors"], "--weights"),
+        (["build", "tiny.yaml", "-o", "tiny.yaml"], "--overwrite"),
+        (["eval", "m", "--data", "shapes", "--save-results", "tiny.yaml"], "not a results file"),
         (["build", "tiny.yaml", "--classes", "0"], "from 1 to"),
         (["build", "tiny.yaml", "--device", "gpu"], "not a device"),
         (["build", "tiny.yaml", "--device", "cuda:99"], "no device"),
@@ -88,7 +92,7 @@ def test_from_real_photos_to_scores(compose, real_data):
         (["train", "tiny.yaml", "--data", "shapes", "--out", "tiny.yaml"], "cannot keep a run"),
         (["eval", "--data", "shapes"], "either a MODEL or --results"),
         (["eval", "tiny.yaml", "--data", "shapes"], "not a whole model file"),
-        (["eval", "tiny.yaml", "--data", "shapes", "--split", "tset"], "test"),
+        (["eval", "--results", "r.json", "--data", "shapes", "--split", "tset"], "no split `tset`"),
     ],
 )
 def test_a_mistake_gets_a_message(compose, arguments, message):
@@ -106,3 +110,26 @@ def test_the_wheel_works_away_from_the_repository(tmp_path):
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
     home = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=environment, text=True)
     assert home.startswith(str(tmp_path / "site"))
+
+
+def test_results_on_a_lone_json_are_scored_where_the_model_was(compose):
+    images = [{"id": n, "file_name": f"{n}.png", "width": 64, "height": 64} for n in range(10)]
+    objects = [{"id": n, "image_id": n, "category_id": 1, "bbox": [5, 5, 30, 30]} for n in range(10)]
+    for image in images:
+        Image.new("RGB", (64, 64)).save(image["file_name"])
+    document = {"images": images, "annotations": objects, "categories": [{"id": 1, "name": "0"}]}
+    Path("all.json").write_text(json.dumps(document))
+    for _ in range(2):
+        assert compose("build", "tiny.yaml", "--classes", 1, "-o", "m", "--overwrite")[0] == 0
+        assert compose("eval", "m", "--data", "all.json", "--save-results", "r.json", "--draw", "d")[0] == 0
+    _, out, err = compose("eval", "--results", "r.json", "--data", "all.json", "--json")
+    assert json.loads(out)["images"] == 2 and "the hold-out is `val`" in err
+    Path("r.json").write_text(json.dumps([each | {"score": 1} for each in objects]))
+    _, out, err = compose("eval", "--results", "r.json", "--data", "all.json", "--json")
+    assert json.loads(out)["images"] == 10 and "all its 10 images" in err
+
+    Path("val").mkdir()
+    for text in ("", "[]"):
+        Path("val/_annotations.coco.json").write_text(text)
+        status, _, err = compose("data", ".")
+        assert status == 1 and "error: val/_annotations.coco.json" in err

@@ -1,5 +1,6 @@
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -113,3 +114,32 @@ def test_a_classifier_prints_its_best_classes_however_unsure(tmp_path, monkeypat
     with pytest.raises(SystemExit):
         main(["predict", "model.safetensors", "a.png"])
     assert capsys.readouterr().out == "a.png: triangle 0.250, circle 0.125\n"
+
+
+@pytest.mark.parametrize("name", ["a.png", "b.jpg", "results.json"])
+def test_only_its_own_files_are_replaced(predict, name):
+    photos("a.png", "b.jpg")
+    arguments = "a.png", "b.jpg", "--out", "drawn"
+    assert predict(*arguments)[0] == predict(*arguments)[0] == 0
+    foreign = b'[{"image_id": 1, "category_id": 1, "score": 1}]'
+    foreign = foreign if name == "results.json" else Path(name).read_bytes()
+    Path("drawn", name).write_bytes(foreign)
+    status, _, stderr = predict(*arguments)
+    assert status == 1 and name in stderr and Path("drawn", name).read_bytes() == foreign
+
+
+def test_thresholds_follow_the_kind_of_score(predict):
+    photos("a.png")
+    status, _, stderr = predict("a.png", threshold="30")
+    assert status == 1 and "probabilities" in stderr
+    for name, threshold in (("demo", 0.3), ("small/rcnn", -0.5)):
+        assert predicting._default_threshold(SimpleNamespace(checked=composer.check(name))) == threshold
+
+
+def test_a_model_that_only_proposes_reports_its_proposals(predict, monkeypatch):
+    proposer = Fixed(["proposals"], [[0, 0, 8, 8]] * 2, [0.1, 0.2], [0, 0], long_side=400)
+    monkeypatch.setattr(composer, "load", lambda *_: proposer)
+    photos("a.png")
+    _, stdout, stderr = predict("a.png", "--json")
+    assert json.loads(stdout) == [{"image": "a.png", "label": None, "score": None, "box": [0, 0, 8, 8]}] * 2
+    assert stderr == "a.png: 2 proposals\n"
