@@ -12,8 +12,6 @@ from pathlib import Path
 
 import torch
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-
 import composer
 from benchmarks.machine import describe, synchronize
 from benchmarks.peer_training import SMALL_PEERS, peer_detections, train_peer

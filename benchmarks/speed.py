@@ -6,25 +6,19 @@ means that we are faster.
 """
 
 import argparse
-import statistics
 import sys
-import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-
 from benchmarks.agreement import agreeing_detections, relative_error
 from benchmarks.equal_choices import equal_choices
-from benchmarks.machine import describe, synchronize
+from benchmarks.machine import describe
 from benchmarks.peers import PEERS, Peer, twins
 from benchmarks.photos import Target, labelled_photo, photo_masks
+from benchmarks.race import Race, run
 from composer import Found, Model, UserError
 from composer.data import open_dataset, pick_split
 from composer.devices import pick_device
@@ -36,14 +30,6 @@ TASKS = {"predict1": ("predict", 1, 800), "predict4": ("predict", 4, 320), "trai
 PHOTO_SIZE = (480, 640)
 # Rounding can move a detection across a threshold, so not quite all have to agree.
 TOLERANCE, AGREEING_SHARE = 1e-3, 0.98
-
-
-@dataclass(frozen=True)
-class Race:
-    ours: Callable[[], Any]
-    theirs: Callable[[], Any]
-    compare: Callable[[Any, Any], str]  # exits unless the outputs agree
-    comparable: Callable[[], AbstractContextManager[None]] = nullcontext  # holds while they are compared
 
 
 def prediction(ours: Model, theirs: nn.Module, peer: Peer, photos: list[Tensor]) -> Race:
@@ -92,29 +78,6 @@ def training(ours: Model, theirs: nn.Module, peer: Peer, photos: list[Tensor], t
 
     steps = stepper(ours, ours.losses, targets), stepper(theirs, theirs, peer.their_targets(targets))
     return Race(*steps, compare, lambda: equal_choices(ours, theirs, targets))
-
-
-def run(race: Race, device: torch.device, seconds: float, rounds: int) -> str:
-    """The cells of a row, from the times on."""
-    # TF32 keeps three digits.
-    with race.comparable(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-        agreement = race.compare(race.ours(), race.theirs())
-    if device.type == "cuda":  # the timed kernels are others than those just compared
-        race.ours()
-        race.theirs()
-    ours: list[float] = []
-    theirs: list[float] = []
-    turns = [(race.ours, ours), (race.theirs, theirs)]
-    while len(ours) < rounds or sum(ours + theirs) < seconds:
-        for work, times in turns:
-            synchronize(device)
-            start = time.perf_counter()
-            work()
-            synchronize(device)
-            times.append(time.perf_counter() - start)
-        turns.reverse()
-    we, they = statistics.median(ours), statistics.median(theirs)
-    return f"{1000 * we:.1f} | {1000 * they:.1f} | {they / we:.2f} | {len(ours)} | {agreement}"
 
 
 def rows(options: argparse.Namespace, device: torch.device) -> Iterator[str]:

@@ -23,4 +23,4 @@ nodes:
   best: {in: {scores: chosen, boxes: boxes, quality: objectness}}
 
 input: {long_side: 544}
-train: {multi_scale: {least: 0.59, most: 1.12}, augment: [{op: jitter}, {op: flip}, {op: hsv}]}
+train: {mix: [1, 4], multi_scale: {least: 0.59, most: 1.12}, augment: [{op: jitter}, {op: flip}, {op: hsv}]}

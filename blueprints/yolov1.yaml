@@ -35,6 +35,7 @@ train:
   lr: 5e-3
   lr_batch: 64
   weight_decay: 5e-4
+  clip_norm: 100
   schedule: steps
   drops: [0.5, 0.75]
   augment: [{op: jitter}, {op: flip}, {op: hsv}]

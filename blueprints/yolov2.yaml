@@ -38,7 +38,7 @@ input: {long_side: 416, fit: letterbox, mean: [0, 0, 0], std: [1, 1, 1]}
 
 train:
   min_steps: 4000
-  batch: 64
+  batch: 16
   optimizer: sgd
   lr: 1e-3
   lr_batch: 64

@@ -6,10 +6,10 @@ from composer.errors import UserError
 
 
 def pick_device(name: str | torch.device | None) -> torch.device:
-    """None is the best device present."""
+    """None is a CUDA device if there is one. Other accelerators are untried, and used only when named."""
     present = torch.accelerator.current_accelerator(check_available=True)
     if name is None:
-        return present or torch.device("cpu")
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     try:
         device = torch.device(name)
     except RuntimeError as error:

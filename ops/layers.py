@@ -40,12 +40,11 @@ def require_same_cells(op: Op, maps: list[MapType], verb: str) -> None:
                 fix="`upsample` the coarser map, or merge them with `fpn_level`",
             )
         if other.grid != first.grid:
-            fixed = first.grid.span is not None
-            remedy = "make the input's side a multiple of" if fixed else "set `input.multiple` to"
             raise Mismatch(
                 f"{one} and {two} have the same stride, but differ in size for some images",
                 at="maps",
-                fix=f"{remedy} the coarsest stride, or merge them with `fpn_level`",
+                fix="make `input.multiple`, and a square input's side (`--size`), multiples of the coarsest "
+                "stride, or merge them with `fpn_level`",
             )
 
 

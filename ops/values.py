@@ -27,6 +27,10 @@ class _Tensors:
             self, **{name: change(part) for name, part in parts.items() if isinstance(part, Tensor)}
         )
 
+    def pin_memory(self) -> Self:
+        """A data loader calls this."""
+        return self.map(Tensor.pin_memory)
+
     def to(self, device: torch.device) -> Self:
         # Only an upload may run ahead of the host: a download would be read before it has arrived.
         return self.map(lambda part: part.to(device, non_blocking=part.is_cpu))

@@ -2,13 +2,14 @@
 
 import copy
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import torch
 from torch._dynamo.testing import CompileCounterWithBackend
 
 import composer
-from benchmarks.shapes import shapes_for
+from benchmarks.shapes import SMALL, shapes_for
 from composer.blueprint import shipped_names
 from composer.blueprint.files import SHIPPED_FOLDER
 from composer.data.fitting import pad_images, pad_regions, pad_truth
@@ -18,7 +19,8 @@ from tests.fake_cuda import backward, on_fake_cuda
 from tests.tiny import few_shapes, random_image, random_target, scramble_norms
 
 ON_A_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-# By op: few and small regions, and narrow layers. The graph stays the same.
+HYBRIDS = sorted((Path(__file__).parent / "hybrids").glob("*.yaml"))
+# By op: few and small regions. The graph stays the same.
 LIGHTER = {"balanced_sampler": ["count=8"], "nms": ["keep=12"], "warp": ["size=32", "context=2"]}
 
 
@@ -37,6 +39,8 @@ def lighter(name):
         settings = LIGHTER.get(node.op.name, []) + ["sizes=[0.6]"] * (node.op.name == "sliding_windows")
         if node.op.name == "embedding" and node.settings.name.startswith("vgg"):  # 120 million weights
             settings = ["name=resnet18"]
+        if node.op.name == "linear":
+            settings = ["channels=32"]
         overrides += [f"nodes.{path}.{setting}" for setting in settings if node.owner == path]
     return overrides
 
@@ -186,10 +190,10 @@ def test_survives_its_model_file(model, tmp_path):
     assert len(before) and torch.equal(before.boxes, after.boxes) and torch.equal(before.scores, after.scores)
 
 
-@pytest.mark.parametrize("small", [name for name in shipped_names() if name.startswith(("small/", "demo"))])
+@pytest.mark.parametrize("small", [*SMALL, "demo", *HYBRIDS], ids=lambda name: str(name).rpartition("/")[2])
 def test_overfits_a_few_images(small, tmp_path):
     checked = composer.check(small)
-    data = few_shapes(4, None, shapes_for(small))
+    data = few_shapes(4, None, shapes_for(str(small)))
     epochs = 60 * sum(stage.settings.solver == "gradient" for stage in checked.stages)
     pretrained = any(node.op.name == "backbone" for node in checked.nodes().values())
     overrides = ["train.augment=[]", "train.validations=1"]

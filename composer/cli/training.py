@@ -1,5 +1,6 @@
 """`compose train`."""
 
+import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -8,6 +9,7 @@ import typer
 
 import composer
 from composer.cli.options import AsJson, BlueprintArgument, Device, Overrides, print_json, show
+from composer.errors import UserError
 
 _SHOWN = {"ap": "AP", "ap50": "AP50", "mask_ap": "mask AP", "top1": "top-1"}
 
@@ -42,21 +44,34 @@ def train(
     as_json: AsJson = False,
 ) -> None:
     """Train a blueprint. Writes best.safetensors and last.safetensors."""
-    trained = composer.train(
-        blueprint,
-        data,
-        out,
-        epochs=epochs,
-        batch=batch,
-        size=size,
-        seed=seed,
-        weights=weights,
-        resume=resume,
-        overwrite=overwrite,
-        overrides=overrides or (),
-        device=device,
-        workers=workers,
-    )
+    from torch import OutOfMemoryError
+
+    try:
+        trained = composer.train(
+            blueprint,
+            data,
+            out,
+            epochs=epochs,
+            batch=batch,
+            size=size,
+            seed=seed,
+            weights=weights,
+            resume=resume,
+            overwrite=overwrite,
+            overrides=overrides or (),
+            device=device,
+            workers=workers,
+        )
+    except KeyboardInterrupt:
+        print(
+            "\nstopped; repeat the command with --resume to go on from the latest checkpoint", file=sys.stderr
+        )
+        raise
+    except OutOfMemoryError as error:
+        where = " ".join(getattr(error, "__notes__", []))
+        raise UserError(
+            f"the device ran out of memory {where}".strip() + "; lower --batch or --size"
+        ) from error
     if as_json:
         print_json(asdict(trained))
     else:

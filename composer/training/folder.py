@@ -35,12 +35,10 @@ class RunFolder:
     def holds_run(self) -> bool:
         return any(file.exists() for file in (self.best, self.last, self.checkpoint))
 
-    def start_afresh(self) -> None:
-        """Also finds out, before any training, whether the folder can be written."""
+    def create(self) -> None:
+        """An earlier run's files stay until the new run has something to put in their place."""
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            for file in (self.checkpoint, self.best, self.last):
-                file.unlink(missing_ok=True)
         except OSError as error:
             raise UserError(f"{self.path}: cannot keep a run here: {error.strerror}") from error
 

@@ -4,6 +4,8 @@ import hashlib
 from collections.abc import Iterator
 from typing import Any
 
+from composer.blueprint import parse_blueprint
+from composer.checker import check
 from composer.checker.resolved import resolved_document
 from composer.data import Split
 from composer.errors import UserError
@@ -13,14 +15,20 @@ _CHANGES_SHOWN = 8
 
 
 def run_identity(model: Model, train: list[Split], val: Split, seed: int) -> dict[str, Any]:
-    """Flat, keyed as `--set` would name each fact."""
-    document = resolved_document(model.checked)
-    document.pop("doc", None)
     data = {"train": " and ".join(map(_digest, train)), "val": _digest(val)}
-    return dict(_flat(document | {"class names": list(model.classes), "data": data, "seed": seed}))
+    return {"blueprint": model.blueprint, "class names": list(model.classes), "data": data, "seed": seed}
 
 
-def require_same_run(before: dict[str, Any], now: dict[str, Any], folder: str) -> None:
+def _facts(identity: dict[str, Any]) -> dict[str, Any]:
+    """Flat, keyed as `--set` would name each."""
+    # Resolved anew, so that a setting added by a later release gets its default on both sides.
+    checked = check(parse_blueprint(identity["blueprint"], "checkpoint"), len(identity["class names"]))
+    document = resolved_document(checked) | identity
+    return dict(_flat({key: value for key, value in document.items() if key not in ("doc", "blueprint")}))
+
+
+def require_same_run(stored: dict[str, Any], current: dict[str, Any], folder: str) -> None:
+    before, now = _facts(stored), _facts(current)
     changes = [
         f"  {key}: was {before.get(key, 'not set')}, is {now.get(key, 'not set')}"
         for key in before | now

@@ -89,7 +89,7 @@ class Learner:
         with torch.autocast(self.model.device.type, torch.bfloat16, enabled=self.bfloat16):
             losses = torch.stack(list(self.losses(batch).values()))
         losses.sum().backward()
-        norm = nn.utils.clip_grad_norm_(self._trained, self.recipe.clip_norm, foreach=True)
+        norm = nn.utils.clip_grad_norm_(self._trained, self.recipe.clip_norm)
         self.optimizer.step()
         self.optimizer.zero_grad()
         self.step += 1

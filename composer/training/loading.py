@@ -1,6 +1,5 @@
 """Feeds a run's batches to its device."""
 
-import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -34,7 +33,7 @@ def load_batches(
 ) -> Iterator[Batch]:
     if workers is None:
         # On a CPU the model already uses every core.
-        workers = 0 if device.type == "cpu" else min(_MOST_WORKERS, (os.cpu_count() or 1) - 1)
+        workers = 0 if device.type == "cpu" else min(_MOST_WORKERS, torch.get_num_threads())
     loader = DataLoader(
         _Steps(load),
         batch_size=None,

@@ -124,7 +124,9 @@ class Loop:
         self._write_models(learner.step)
 
     def _write_models(self, step: int) -> None:
-        if self.progress.best_at == (self.progress.stage, step):
+        if self.progress.best_at is None:
+            self.folder.best.unlink(missing_ok=True)  # it can only be that of an overwritten run
+        elif self.progress.best_at == (self.progress.stage, step):
             self.model.save(self.folder.best)
         self.model.save(self.folder.last)
 

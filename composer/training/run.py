@@ -66,6 +66,7 @@ def train(
     """`compose train` as a function; the arguments are its options. The first dataset validates."""
     if not 0 <= seed < 2**63:
         raise UserError(f"the seed must be a whole number from 0 to 2**63 - 1, not {seed}")
+    overrides = [overrides] if isinstance(overrides, str) else overrides
     checked = check(blueprint, overrides=[*overrides, *option_overrides(epochs, batch, size)])
     chosen_device = pick_device(device)
     folder = choose_folder(out, checked.blueprint.name, resume, overwrite)
@@ -94,10 +95,13 @@ def train(
     loop = Loop(
         model.to(chosen_device), plan_stages(model.checked, batches, epochs), datasets[0], folder, identity
     )
-    if checkpoint is None:
-        folder.start_afresh()
-    else:
+    folder.create()
+    if checkpoint is not None:
         loop.restore(checkpoint)
+    if resume and checkpoint is None:
+        _log.warning("%s has no checkpoint, so the run starts from the beginning", folder.path)
+    elif resume and weights is not None:
+        _log.warning("the run resumes from its checkpoint, so %s is not read", weights)
 
     with Display(epochs, bool(recipe.stages), quiet) as display:
         display.line(

@@ -5,13 +5,14 @@ import pytest
 import torch
 
 import composer
+from benchmarks.darknet_twins import random_convolutions, write_weights
 from composer.cli.main import main
 from composer.errors import UserError
 from composer.evaluation.results import unmatched_classes
 from composer.importers import import_model
 from composer.importers.darknet.layout import file_layout
 from composer.importers.darknet.translation import translate_cfg
-from tests.importers.darknet_files import YOLO_CFG, random_convolutions, write_weights
+from tests.importers.darknet_files import YOLO_CFG
 
 REGION_CFG = YOLO_CFG.replace("[yolo]\nmask=0,1", "[region]\nsoftmax=1\nbias_match=1")
 
@@ -45,8 +46,12 @@ def test_the_blueprint_beside_the_model_is_the_models_own(cfg, weights, tmp_path
 
 def test_an_edited_blueprint_is_replaced_only_when_asked(cfg, tmp_path, capsys):
     out, blueprint = tmp_path / "model.safetensors", tmp_path / "model.yaml"
-    assert compose("import", cfg, "-o", out) == compose("import", cfg, "-o", out) == 0
+    assert compose("import", cfg, "-o", out) == 0
     assert "weights are random" in capsys.readouterr().err
+    assert compose("import", cfg, "-o", out) == 1
+    assert f"{out}: exists" in capsys.readouterr().err
+    out.unlink()
+    assert compose("import", cfg, "-o", out) == 0  # the same blueprint is no obstacle
     blueprint.write_text("mine")
     out.unlink()
     assert compose("import", cfg, "-o", out) == 1

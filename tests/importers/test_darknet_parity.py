@@ -8,42 +8,16 @@ import pytest
 import torch
 
 import composer
+from benchmarks.darknet_twins import decoded, opencv_rows, random_convolutions, write_weights
 from composer.importers import import_model
 from composer.importers.darknet.translation import translate_cfg
-from tests.importers.darknet_files import YOLO_CFG, random_convolutions, write_weights
+from tests.importers.darknet_files import YOLO_CFG
 
 SIDE = 96
 
 
 def picture(side):
     return torch.randint(256, (3, side, side), generator=torch.Generator().manual_seed(0), dtype=torch.uint8)
-
-
-def decoded(model, image):
-    """Rows as OpenCV has them: centre and size as shares, objectness, then classes times objectness."""
-    with torch.no_grad():
-        boxes, objectness, logits = (model.read(node, image) for node in ("boxes", "objectness", "logits"))
-    objectness, logits = torch.cat(objectness.levels, 1)[0].sigmoid(), torch.cat(logits.levels, 1)[0]
-    corners = boxes.decoded(torch.zeros(1, len(logits), dtype=torch.int64))[0] / image.shape[1]
-    softmax = model.checked.nodes()["logits"].settings.activation == "softmax"
-    scores = (logits.softmax(1) if softmax else logits.sigmoid()) * objectness
-    centres, sizes = (corners[:, :2] + corners[:, 2:]) / 2, corners[:, 2:] - corners[:, :2]
-    return torch.cat([centres, sizes, objectness, scores], 1).numpy()
-
-
-def opencv_rows(cfg, weights, image, folder):
-    cv2 = pytest.importorskip("cv2")
-    unfiltered = re.sub(r"(?m)^thresh *=.*", "", cfg)
-    unfiltered = re.sub(r"\[(yolo|region)\]", r"[\1]\nthresh=0\nnms_threshold=0", unfiltered)
-    (folder / "opencv.cfg").write_text(unfiltered)
-    net = cv2.dnn.readNetFromDarknet(str(folder / "opencv.cfg"), str(weights))
-    net.setInput(image[None].numpy().astype(np.float32) / 255)
-    rows = np.concatenate(sorted(net.forward(net.getUnconnectedOutLayersNames()), key=len, reverse=True))
-    if "[region]" in cfg:  # its NMS cannot be turned off, so the scores that it zeroed come from its logits
-        last = [name for name in net.getLayerNames() if name.startswith("conv")][-1]
-        logits = torch.from_numpy(net.forward(last)[0].transpose(1, 2, 0).reshape(rows.shape))[:, 5:]
-        rows[:, 5:] = np.where(rows[:, 5:] == 0, logits.softmax(1).numpy() * rows[:, 4:5], rows[:, 5:])
-    return rows
 
 
 @pytest.mark.parametrize(

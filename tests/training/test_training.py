@@ -75,6 +75,9 @@ def test_a_run_is_never_overwritten_unasked(tmp_path, monkeypatch):
         train(tmp_path, "run", seed=1)
     with pytest.raises(composer.UserError, match="no such"):
         train(tmp_path, "run", overwrite=True, weights=tmp_path / "missing.safetensors")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        before_step(patch, 1, interrupt)
+        train(tmp_path, "run", overwrite=True, weights=tmp_path / "run" / FILES[0])
     assert contents(tmp_path / "run") == first
     train(tmp_path, "run", seed=1, overwrite=True)
     assert contents(tmp_path / "run") != first
