@@ -3,7 +3,7 @@ extends: fcos
 doc: FCOS shrunk to train on a laptop, with the later recipe's centre sampling, GIoU and distances in strides.
 params: {backbone: resnet18.a1_in1k, width: 64, depth: 2}
 nodes:
-  body: {freeze: c1, norm: batch}
+  body: {freeze: null, norm: batch}
   centerness: {in: {features: box_tower, priors: points}}
   boxes: {unit: prior}
   match: {radius: 1.5}
