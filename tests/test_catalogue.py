@@ -38,7 +38,7 @@ def lighter(name):
     for path, node in checked.nodes().items():
         settings = LIGHTER.get(node.op.name, []) + ["sizes=[0.6]"] * (node.op.name == "sliding_windows")
         if node.op.name == "embedding" and node.settings.name.startswith("vgg"):  # 120 million weights
-            settings = ["name=resnet18"]
+            settings = ["name=resnet18", "dropout=0"]
         if node.op.name == "linear":
             settings = ["channels=32"]
         overrides += [f"nodes.{path}.{setting}" for setting in settings if node.owner == path]

@@ -69,12 +69,14 @@ def readers(svg, name):
 
 
 @pytest.mark.parametrize("name", shipped_names())
-def test_a_shipped_blueprint_shows_its_nodes_and_one_edge_from_the_image(name, tmp_path):
+def test_a_shipped_blueprint_shows_its_nodes_and_only_the_edges_that_need_the_image(name, tmp_path):
     checked = composer.check(name)
     draw_diagram(checked, tmp_path / "a.svg")
     svg = ElementTree.parse(tmp_path / "a.svg").getroot()
     assert {path for path in checked.nodes() if "/" not in path} <= set(texts(svg))
-    assert len(readers(svg, "image")) == 1
+    # A body reads it once, R-CNN warps it in two branches, and windows have no other input.
+    expected = 3 if name.endswith("sliding_window") else 2 if name in ("rcnn", "small/rcnn") else 1
+    assert len(readers(svg, "image")) == expected
 
 
 def test_shows_written_settings_types_weights_and_modes(drawn):
