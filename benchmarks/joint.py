@@ -16,9 +16,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--split", default="test", help="the split to score on")
     parser.add_argument(
-        "--epochs", type=int, default=12, help="of the joint run; the other gets as many steps"
+        "--epochs", type=int, default=6, help="of the joint run; the other gets as many steps"
     )
-    parser.add_argument("--size", type=int, default=160)
+    parser.add_argument("--size", type=int, default=128)
     parser.add_argument("--device", help="left out, the best one present")
     options = parser.parse_args()
     device, overrides = pick_device(options.device), ["train.validations=1", "train.mix=[1, 1]"]
